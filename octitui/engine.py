@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,53 +11,56 @@ from pathlib import Path
 from octitui.agent.approvals import Approvals
 from octitui.agent.forks import copy_into, name_after
 from octitui.agent.gate import Gate
-from octitui.agent.loop import Work
+from octitui.agent.parts import Parts
 from octitui.agent.permissions import idle_rules
 from octitui.agent.replay_plan import Redo, ReplayPlan, plan_replay
-from octitui.agent.session import Job, Session
+from octitui.agent.session import Session
+from octitui.agent.toolbox import Toolbox
 from octitui.config.paths import Paths
 from octitui.config.store import Config
 from octitui.display import well_formed
-from octitui.errors import OctituiError, SetupError
-from octitui.journal.events import Event, Forked
-from octitui.journal.nodes import Pipeline
+from octitui.errors import OctituiError
+from octitui.hooks.service import Hooks
+from octitui.journal.events import Forked
 from octitui.journal.recordings import Recording, read_export
 from octitui.journal.store import Journal
+from octitui.knowledge.service import Knowledge
 from octitui.models.client import Models
+from octitui.models.embeddings import Embedder
 from octitui.models.lanes import Lanes
-from octitui.swarm.casting import Casting
-from octitui.swarm.children import Children
-from octitui.swarm.delegation import Delegation
-from octitui.swarm.pipelines.cards import Decision, read_decision
-from octitui.swarm.pipelines.service import Pipelines
-from octitui.swarm.reruns import Reruns
-from octitui.swarm.turns import Turns
-from octitui.tools import files, search, shell
-
-MAX_MESSAGE_CHARACTERS = 4_000_000
-TOOLS = (
-    *(files.read_file, files.write_file, files.edit_file, files.move_file, files.delete_file),
-    *(search.list_dir, search.glob, search.grep, shell.shell),
-)
+from octitui.sandbox.service import Sandboxes
+from octitui.skills.service import Skills
+from octitui.swarm.service import Swarm
+from octitui.tools.families import add_families
+from octitui.tools.mcp.servers import McpServers
 
 
-class Engine:
+class Engine(Swarm):
     def __init__(
-        self, config: Config, journal: Journal, model: str | None, approvals: Approvals
+        self,
+        config: Config,
+        journal: Journal,
+        model: str | None,
+        approvals: Approvals,
+        closing: AsyncExitStack,
     ) -> None:
         """Reads the bundled files and the user's, so `open` calls it in a thread."""
-        self.config, self.journal = config, journal
-        self.models = Models(config)
-        self.lanes = Lanes(config, model)
+        self.models, self.lanes, self.toolbox = Models(config), Lanes(config, model), Toolbox()
         self.gate = Gate(config, self.models, approvals)
-        self.casting = Casting(config, self.lanes, TOOLS)
-        self.children = Children(self.casting)
-        self.pipelines = Pipelines(config, self.casting, self.children)
-        self.casting.tools += [*Delegation(self.children).tools, *self.pipelines.tools]
-        self.turns = Turns(self.gate, self.casting)
-        self.reruns = Reruns(self.gate, self.casting, self.turns, self.pipelines)
         self.debugger = self.gate.debugger
-        self._busy: set[Session] = set()
+        self.embedder, self.sandboxes = Embedder(config, self.models), Sandboxes(config)
+        closing.callback(self.gate.snapshots.close)
+        for part in (self.models, self.embedder, self.sandboxes):
+            closing.push_async_callback(part.close)
+        parts = Parts(config, journal, self.models, self.lanes, self.gate, self.toolbox, closing)
+        add_families(parts)
+        self.mcp = McpServers(parts)
+        self.knowledge = Knowledge(parts, self.embedder)
+        self.skills = Skills(parts, self.embedder, self.sandboxes, self.mcp)
+        super().__init__(parts, self.skills)
+        self.hooks = Hooks(parts, self)
+        self.casting.roles.load(config.trust)  # they may name the families that came last
+        closing.push_async_callback(self.stop_turns)
 
     @classmethod
     @asynccontextmanager
@@ -79,86 +82,14 @@ class Engine:
             journal = await Journal.open(config.paths)
             stack.push_async_callback(journal.close)
             model = (model or os.environ.get("OCTITUI_MODEL", "")).strip() or None
-            engine = await asyncio.to_thread(cls, config, journal, model, Approvals(attended, yes))
-            stack.push_async_callback(engine.models.close)
-            stack.callback(engine.gate.snapshots.close)
-            stack.push_async_callback(engine._stop_turns)
-            yield engine
-
-    async def _stop_turns(self) -> None:
-        turns = [session.turn for session in self._busy if session.turn]
-        for session in self._busy:
-            session.cancel_turn()
-        await asyncio.gather(*turns, return_exceptions=True)
+            approvals = Approvals(attended, yes)
+            yield await asyncio.to_thread(cls, config, journal, model, approvals, stack)
 
     @property
     def problems(self) -> list[str]:
         """What is wrong in the user's files. Each keeps its last good version."""
-        found = [*map(str, self.config.problems), *idle_rules(self.config, self.casting.tools)]
+        found = [*map(str, self.config.problems), *idle_rules(self.config, self.toolbox.known)]
         return found + list(filter(None, [self.casting.persona.problem]))
-
-    def new_session(self) -> Session:
-        return Session(self.journal, self.config.settings.permissions.mode)
-
-    async def open_session(self, session_id: str | None = None) -> Session:
-        """By its id or the start of it. With none, this workspace's newest."""
-        found = await self.journal.find(session_id)
-        session = Session(self.journal, self.config.settings.permissions.mode, found)
-        await session.load()
-        return session
-
-    def send(self, session: Session, message: str) -> asyncio.Task[None]:
-        """Start a turn, join the one that is running, or answer a pipeline's card."""
-        if not message.strip():
-            raise SetupError("The message is empty. Say what you want done.")
-        if len(message) > MAX_MESSAGE_CHARACTERS:
-            raise SetupError("The message is over 4 million characters. Put the text in a file.")
-        message, cards = self.config.secrets.mask(well_formed(message)), session.state.cards
-        answered = [(card, said) for card in cards if (said := read_decision(message, card))]
-        if answered and len(cards) > 1:
-            names = ", ".join(f'{card.id} "{card.start.title}"' for card in cards)
-            raise SetupError(
-                f"Several pipelines wait: {names}. Pick one: /pipeline approve {cards[0].id}"
-            )
-        if answered:
-            return self.drive_pipeline(session, message, *answered[0])
-        session.queued.append(message)
-        return self._work(session)
-
-    def drive_pipeline(
-        self, session: Session, typed: str, pipeline: Pipeline, decision: Decision | None = None
-    ) -> asyncio.Task[None]:
-        asked = pipeline.place
-
-        async def job() -> None:
-            current = session.state.pipelines[pipeline.id]
-            # An answer is for the card that the user saw, never for a later one.
-            if current.place != asked:
-                raise OctituiError(
-                    f"Pipeline {pipeline.id} has moved on since. See /pipeline list."
-                )
-            work = partial(self.pipelines.drive, pipeline=current, decision=decision)
-            await self.turns.command(session, "pipeline", typed, work)
-
-        return self.submit(session, job, typed)
-
-    def command(self, session: Session, role: str, typed: str, work: Work) -> asyncio.Task[None]:
-        """Queue a turn that `work` carries out instead of a model."""
-        return self.submit(
-            session, partial(self.turns.command, session, role, well_formed(typed), work), typed
-        )
-
-    def submit(
-        self, session: Session, job: Callable[[], Awaitable[object]], typed: str = ""
-    ) -> asyncio.Task[None]:
-        """Run the job under the session's lock, once the turn that is running has ended."""
-        session.jobs += [Job(session.close_interrupted), Job(job, typed)]
-        return self._work(session)
-
-    def resume(self, session: Session) -> asyncio.Task[None]:
-        """Finish a turn that a crash cut off, or a pipeline that is paused."""
-        session.jobs.append(Job(partial(self.reruns.resume, session)))
-        return self._work(session)
 
     async def recording(self, source: Session | Path) -> Recording:
         """A path names an exported session."""
@@ -225,40 +156,6 @@ class Engine:
             await copy_into(session, recording, Forked("import", recording.id, is_foreign=True))
             name_after(session, recording, "Imported")
         return await self.open_session(session.id)
-
-    def _work(self, session: Session) -> asyncio.Task[None]:
-        if not session.turn or session.turn.done():
-            self._busy = {session, *(each for each in self._busy if each.busy)}
-            session.turn = asyncio.create_task(self.turns.run(session))
-        return session.turn
-
-    async def run(
-        self, message: str, session: Session | None = None
-    ) -> AsyncGenerator[Event, None]:
-        """Run one turn, in a new session unless one is given, and yield its events."""
-        session = session or self.new_session()
-        self.send(session, message)
-        async with aclosing(self.follow(session)) as events:
-            async for event in events:
-                yield event
-
-    async def follow(self, session: Session) -> AsyncGenerator[Event, None]:
-        """Yield the events of the turn that has just been started. Closing this stops the turn."""
-        if not (turn := session.turn):
-            return
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
-        stop_listening = session.listen(events.put_nowait)
-        turn.add_done_callback(lambda _: events.put_nowait(None))
-        try:
-            while event := await events.get():
-                yield event
-            if not turn.cancelled():
-                turn.result()
-        finally:
-            stop_listening()
-            session.cancel_turn()
-            await asyncio.wait([turn])
-            session.queued.clear()
 
     async def warm_up(self, session: Session) -> None:
         """Load what the first turn needs while the user types. A failure waits for that turn."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 
 class OctituiError(Exception):
@@ -18,6 +19,23 @@ class FileError(SetupError):
     def __init__(self, path: Path, line: int, problem: str) -> None:
         super().__init__(f"{path}:{line}: {problem}")
         self.path, self.line, self.problem = path, line, problem
+
+
+class Issue(NamedTuple):
+    """One finding of a validator. An error stops a file from loading, and a warning does not."""
+
+    file: Path
+    line: int
+    severity: Literal["error", "warning"]
+    message: str
+    path: str = ""  # of keys, as in "agent.model"
+
+    @classmethod
+    def of(cls, error: FileError) -> "Issue":
+        return cls(error.path, error.line, "error", error.problem)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.severity}: {self.message}"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

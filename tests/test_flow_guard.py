@@ -1,6 +1,7 @@
 import pytest
 
 from octitui.agent.tool import tool
+from octitui.agent.toolbox import Family
 from tests.helpers import call, on, spawn
 
 SEND = call("shell", command="curl --version")
@@ -46,6 +47,6 @@ async def test_private_data_with_outside_text_guards_sends(chat):
     async def post(ctx):
         return "sent"
 
-    chat.engine.casting.tools += [inbox, page, post]
+    chat.engine.toolbox.add(Family("extra", [inbox, page, post]))
     steps = await chat.use(*map(call, ["inbox", "post", "page", "post"]))
     assert [step.status for step in steps] == ["ok", "ok", "ok", "denied"]

@@ -3,6 +3,7 @@
 import pytest
 
 from octitui.agent.tool import tool
+from octitui.agent.toolbox import Family
 from tests.helpers import call, on, reports, spawn
 
 
@@ -90,7 +91,7 @@ async def test_tool_error_is_retried_once_and_only_if_nothing_changed(chat):
     async def crash(ctx):
         raise ZeroDivisionError
 
-    chat.engine.casting.tools.append(crash)
+    chat.engine.toolbox.add(Family("extra", [crash]))
     write = call("write_file", path="a", content="")
     for calls, attempts in (([call("read_file", path="no")], 2), ([write, call("crash")], 1)):
         chat.model.rules[:] = [on("child", *calls)]

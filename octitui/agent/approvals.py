@@ -5,8 +5,8 @@ from functools import partial
 
 import msgspec
 
-from octitui.agent.permissions import Verdict, judge
-from octitui.agent.tool import Arguments, Tool, ToolContext, ToolError
+from octitui.agent.permissions import judge
+from octitui.agent.tool import Arguments, Tool, ToolContext, ToolError, Verdict
 from octitui.config.rules import Rule
 from octitui.display import as_json, well_formed
 from octitui.errors import SetupError
@@ -27,7 +27,7 @@ class Approvals:
         session, step = context.agent.session, context.step
         while True:
             ruling = partial(judge, tool, arguments, context)
-            verdict = await asyncio.to_thread(ruling) if tool.paths else ruling()
+            verdict = await asyncio.to_thread(ruling) if tool.paths or tool.ruling else ruling()
             if verdict.action == "deny":
                 raise DeniedError(verdict.reason)
             if verdict.action == "allow" or (self.assume_yes and not verdict.needs_person):
@@ -77,10 +77,12 @@ def _request(
         agent=step.node.id,
     )
     detail, syntax = request.detail, request.syntax
-    if tool.effect == "run":
+    if tool.describe:
+        detail = tool.describe(context, **arguments)
+    elif tool.command:
         folder = arguments.get("cwd", ".")
         detail, syntax = (
-            ("" if folder == "." else f"# in {folder}\n") + arguments["command"],
+            ("" if folder == "." else f"# in {folder}\n") + arguments[tool.command],
             "shell",
         )
     elif tool.preview:

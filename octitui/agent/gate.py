@@ -1,7 +1,7 @@
 """Every model call and every tool call is a step, and every step goes through here."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from octitui.agent.outputs import bounded
 from octitui.agent.permissions import may_read
 from octitui.agent.setup import Part, Prompt
 from octitui.agent.snapshots import Snapshots
-from octitui.agent.tool import Tool, ToolContext, ToolError, ToolResult
+from octitui.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResult
 from octitui.config.store import Config
 from octitui.display import one_line, well_formed
 from octitui.errors import OctituiError, suggest
@@ -40,6 +40,9 @@ class Gate:
         self.config, self.models, self.approvals = config, models, approvals
         self.debugger = Debugger(config)
         self.snapshots = Snapshots(config.paths)
+        # A guard may refuse a call by raising DeniedError. A reviser may add to its result.
+        self.guards: list[Callable[[ToolContext, Tool, Arguments], Awaitable[None]]] = []
+        self.revisers: list[Callable[[ToolContext, Tool, ToolResult], Awaitable[ToolResult]]] = []
 
     async def model_step(self, agent: "Agent", model: Model, prompt: Prompt) -> ModelStep:
         wanted, current = _stored(agent, model, prompt), agent.node.conversation.prompt
@@ -149,6 +152,8 @@ class Gate:
         agent, step, session = context.agent, context.step, context.agent.session
         arguments = tool.parse(step.arguments or {})
         if step.status != "running":  # else it is a spawn, entered again after a crash
+            for guard in self.guards:
+                await guard(context, tool, arguments)
             await self.approvals.obtain(tool, arguments, context)
         async with self.snapshots.watching(context, tool, arguments):
             if step.status != "running":
@@ -159,6 +164,8 @@ class Gate:
             async with nullcontext() if tool.effect == "delegate" else agent.budget.working():
                 result = await tool.run(context, arguments)
         session.expose(context.exposures)
+        for revise in self.revisers:
+            result = await revise(context, tool, result)
         return result
 
     async def finished(

@@ -2,12 +2,10 @@
 
 import glob
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from octitui.agent import flow_guard, shell_syntax
-from octitui.agent.tool import Arguments, Tool, ToolContext
+from octitui.agent.tool import Arguments, Tool, ToolContext, Verdict
 from octitui.config.paths import bundled
 from octitui.config.rules import Rule
 from octitui.config.store import Config
@@ -18,20 +16,12 @@ _PROTECTED_FOLDERS = frozenset({".git", ".octitui"})
 _SKILL_OWNERS = frozenset({".claude", ".agents", ".codex", ".openclaw"})
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    action: Literal["allow", "ask", "deny"]
-    reason: str = ""
-    rules: tuple[str, ...] = ()  # those that would allow this call from now on
-    needs_person: bool = False  # `--yes` is no answer
-
-
 def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
     """Reads the disk to follow links, so call it in a thread."""
     config, session = context.config, context.agent.session
     located = [context.locate(arguments[name]) for name in tool.paths]
     paths = list(dict.fromkeys([*located, *(path.resolve() for path in located)]))
-    command = arguments["command"] if tool.effect == "run" else None
+    command = arguments.get(tool.command)
     if rule := _denying_rule(config, tool, paths, command):
         return Verdict("deny", f"The user's rule {rule} forbids this.")
     if (
@@ -62,19 +52,22 @@ def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
     for path in paths:
         if not any(map(path.is_relative_to, open_folders)):
             return Verdict("ask", f"{path} is outside the workspace.")
-    if tool.effect in ("read", "delegate") or (tool.effect, session.mode) == (
-        "edit",
-        "accept-edits",
-    ):
+    own = tool.ruling(context, **arguments) if tool.ruling else None
+    if own and (own.action != "ask" or (own.needs_person and not own.rules)):
+        return own
+    is_accepted = (tool.effect, session.mode) == ("edit", "accept-edits")
+    if not own and (tool.effect in ("read", "delegate") or is_accepted):
         return Verdict("allow")
     rules = (*config.settings.permissions.allow, *session.rules)
     allowing = [rule for rule in rules if rule.covers(tool.name)]
+    if own and own.rules:  # only the rules that it names can cover it
+        return Verdict("allow") if set(own.rules) <= set(map(str, allowing)) else own
     if command is not None:
         return _judge_command(tool, command, allowing)
     is_named = paths and all(any(_names(r, path, config) for r in allowing) for path in paths)
     if is_named or any(not rule.pattern for rule in allowing):
         return Verdict("allow")
-    return Verdict("ask", rules=(tool.name,))
+    return Verdict("ask", own.reason if own else "", (tool.name,))
 
 
 def _judge_command(tool: Tool, command: str, allowing: Sequence[Rule]) -> Verdict:

@@ -32,11 +32,20 @@ class Job(NamedTuple):
     typed: str = ""  # by the user, who gets it back if the job is dropped
 
 
+class Access(NamedTuple):
+    """What a session may do if a hook or a remote caller started it."""
+
+    name: str
+    workspace: Path
+    tools: tuple[str, ...] | None = None  # as a role lists them; None leaves it to the roles
+
+
 class Session:
     def __init__(self, journal: Journal, mode: Mode, session_id: str | None = None) -> None:
         self.id = session_id or os.urandom(5).hex()
         self.state = SessionState()
         self.mode = mode
+        self.access: Access | None = None
         self.model: str | None = None  # the root's, if the user has just chosen one
         self.rules: list[Rule] = []  # allowed until the app closes
         self.queued: list[str] = []  # typed during a turn, for the root's next model call

@@ -140,7 +140,7 @@ class Snapshots:
             located = [context.locate(arguments[name]) for name in tool.paths]
             paths = {*located, *(path.resolve() for path in located)}
             names = [context.name_of(path) for path in paths if path.is_relative_to(self.workspace)]
-        may_write = tool.effect == "run" and not only_reads(arguments["command"])
+        may_write = tool.command and not only_reads(arguments[tool.command])
         if names or (may_write and context.step.by != "user" and not self._is_too_large):
             before = await self._try_to_take(context, names)
         began = time.time()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
 import msgspec
 
+from octitui.config.json_schema import misfit
 from octitui.config.store import Config
 from octitui.journal.events import Exposure, Versions
 from octitui.journal.nodes import ToolStep
@@ -37,6 +38,14 @@ class ToolResult:
     seen: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    action: Literal["allow", "ask", "deny"]
+    reason: str = ""
+    rules: tuple[str, ...] = ()  # those that would allow this call from now on
+    needs_person: bool = False  # `--yes` is no answer
+
+
 @dataclass(slots=True)
 class ToolContext:
     agent: "Agent"
@@ -51,7 +60,8 @@ class ToolContext:
 
     @property
     def workspace(self) -> Path:
-        return self.config.paths.workspace
+        access = self.agent.session.access
+        return access.workspace if access else self.config.paths.workspace
 
     def locate(self, path: str) -> Path:
         """The path in a real folder. Its last part may still be a link."""
@@ -75,6 +85,10 @@ class Tool:
     depths: tuple[int, ...] | None = None  # if set, agents have it by their depth, not their role
     exposes: Exposure | None = None  # what its results are, for the flow guard
     essential: bool = False  # small models get only these
+    command: str = ""  # the argument that holds a shell command
+    # Given the call's context and arguments, in a thread, it rules in place of `effect`'s default.
+    ruling: Callable[..., Verdict | None] | None = None
+    describe: Callable[..., str] | None = None  # what an approval shows in place of the arguments
 
     @property
     def name(self) -> str:
@@ -117,8 +131,7 @@ class Tool:
                 if name in kept
             }
         description = paragraphs[0] if brief else " ".join(paragraphs).strip()
-        function = {"name": self.name, "description": description, "parameters": parameters}
-        return msgspec.json.encode({"type": "function", "function": function}).decode()
+        return _function_schema(self.name, description, parameters)
 
     def parse(self, arguments: Arguments) -> Arguments:
         """Models send null for what they mean to leave out, and numbers as text."""
@@ -136,6 +149,34 @@ class Tool:
         else:
             result = await asyncio.to_thread(self.function, context, **arguments)
         return result if isinstance(result, ToolResult) else ToolResult(result)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeclaredTool(Tool):
+    """One that comes as JSON Schema. Its functions get the context, and `arguments` as a dict."""
+
+    declared_name: str
+    description: str
+    parameters: dict[str, Any] = field(hash=False)
+
+    @property
+    def name(self) -> str:
+        return self.declared_name
+
+    def _describe(self, brief: bool) -> str:
+        return _function_schema(self.name, self.description, self.parameters)
+
+    def parse(self, arguments: Arguments) -> Arguments:
+        required = self.parameters.get("required", ())
+        given = {k: v for k, v in arguments.items() if v is not None or k in required}
+        if problem := misfit(given, self.parameters):
+            raise ToolError(f"Wrong arguments: {problem}. Correct the call.")
+        return {"arguments": given}
+
+
+def _function_schema(name: str, description: str, parameters: dict[str, Any]) -> str:
+    function = {"name": name, "description": description, "parameters": parameters}
+    return msgspec.json.encode({"type": "function", "function": function}).decode()
 
 
 def tool(family: str, effect: Effect, **options: Any) -> Callable[[Callable[..., Any]], Tool]:

@@ -2,7 +2,7 @@
 
 import click
 
-from octitui.cli import debug, doctor, run, sessions, setup
+from octitui.cli import debug, doctor, hooks, knowledge, protocols, run, sessions, setup, skills
 from octitui.cli.common import ChatOptions, Commands, chat_options
 
 
@@ -26,5 +26,6 @@ for command in (
     *(run.run, sessions.sessions, sessions.trace),
     *(debug.resume, debug.replay, debug.stop, debug.export, debug.import_session, debug.demo),
     *(setup.onboard, setup.config, setup.trust, doctor.doctor),
+    *(*skills.COMMANDS, *hooks.COMMANDS, *knowledge.COMMANDS, *protocols.COMMANDS),
 ):
     octitui.add_command(command)

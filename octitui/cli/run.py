@@ -78,7 +78,8 @@ def run(message: tuple[str, ...], attach: tuple[Path, ...], as_json: bool, **giv
     from octitui.cli.follow import follow_turn, run_command
     from octitui.cli.setup import ensure_model
     from octitui.commands import read_command
-    from octitui.engine import MAX_MESSAGE_CHARACTERS, Engine
+    from octitui.engine import Engine
+    from octitui.swarm.service import MAX_MESSAGE_CHARACTERS
 
     options, text = ChatOptions(**given), " ".join(message)
     command = read_command(text)  # what comes on stdin may be anyone's text, and is never one

@@ -9,6 +9,17 @@ from msgspec import Meta, Struct, structs
 
 from octitui.config.files import read_text, save_private
 from octitui.config.rules import Rule
+from octitui.config.sections.gateway import GatewaySettings
+from octitui.config.sections.hooks import HookSettings, N8nSettings, SlackSettings, TelegramSettings
+from octitui.config.sections.sandbox import SandboxSettings
+from octitui.config.sections.skills import (
+    EvolutionSettings,
+    ExecutionSettings,
+    HubSettings,
+    RatingSettings,
+    SkillSettings,
+)
+from octitui.config.sections.tools import KnowledgeSettings
 from octitui.config.yaml_reader import read_yaml
 
 LaneName = Literal["everyday", "build", "verify", "research", "background", "embedding"]
@@ -95,6 +106,18 @@ class Settings(Struct, frozen=True):
     pass_env: tuple[str, ...] = ()
     theme: str = "abyss"
     keys: dict[str, str] = {}
+    skills: SkillSettings = SkillSettings()
+    execution: ExecutionSettings = ExecutionSettings()
+    evolution: EvolutionSettings = EvolutionSettings()
+    rating: RatingSettings = RatingSettings()
+    clawhub: HubSettings = HubSettings()
+    hooks: HookSettings = HookSettings()
+    telegram: TelegramSettings = TelegramSettings()
+    slack: SlackSettings = SlackSettings()
+    n8n: N8nSettings = N8nSettings()
+    knowledge: KnowledgeSettings = KnowledgeSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    gateway: GatewaySettings = GatewaySettings()
 
     def lane(self, name: str) -> Lane | None:
         lane = next((lane for key, lane in self.lanes.items() if key == name), None)

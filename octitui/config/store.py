@@ -2,10 +2,10 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -15,10 +15,21 @@ from octitui.config.paths import Paths
 from octitui.config.secrets import Secrets
 from octitui.config.settings import PermissionSettings, Settings, save_settings, with_project
 from octitui.config.trust import Trust
+from octitui.config.watcher import Watcher
 from octitui.config.yaml_reader import read_yaml
 from octitui.errors import FileError
 
 T = TypeVar("T")
+
+
+class Tree(Protocol):
+    """Content of which each item is a folder, such as a skill."""
+
+    @property
+    def folders(self) -> Sequence[Path]: ...
+
+    def load(self, trust: Trust, changed: Collection[Path] | None = None) -> None:
+        """With no `changed`, settings or trust have changed, and any file may have."""
 
 
 class Config:
@@ -27,6 +38,8 @@ class Config:
     def __init__(self, paths: Paths) -> None:
         self.paths = paths
         self._catalogs: list[Catalog[Any]] = []
+        self.trees: list[Tree] = []
+        self.listeners: list[Callable[[], None]] = []  # called on the event loop, after a save
         self._project = Settings()
         self._problems: list[FileError] = []
         self._lock = threading.RLock()
@@ -79,6 +92,8 @@ class Config:
             self.settings, self._problems = with_project(self.user, self._project), problems
             for catalog in self._catalogs:
                 catalog.load(self.trust)
+            for tree in self.trees:
+                tree.load(self.trust)
 
     def save(self, changes: Mapping[tuple[str, ...], Any]) -> None:
         with self._lock:
@@ -112,20 +127,59 @@ class Config:
 
     async def watch(self) -> AsyncIterator[None]:
         """Reload whenever a file is saved, and yield each time."""
-        from watchfiles import awatch
-
-        def is_ours(_: object, name: str) -> bool:
-            return name.lower().endswith((*YAML, *MARKDOWN, ".env", "trust.json"))
-
-        # Folders are watched, since a watch on a file dies when an editor saves by renaming.
-        while folders := self._folders():
-            async for _ in awatch(*folders, watch_filter=is_ours, recursive=False, step=150):
-                await asyncio.to_thread(self.reload)
+        saved: asyncio.Queue[set[Path]] = asyncio.Queue()
+        watchers: dict[bool, Watcher] = {}
+        try:
+            while True:
+                for recursive, folders in (await asyncio.to_thread(self._folders)).items():
+                    if (old := watchers.get(recursive)) and old.folders == folders:
+                        continue
+                    watchers[recursive] = Watcher(folders, recursive, saved)
+                    if old:
+                        await old.close()
+                while not await asyncio.to_thread(self._take_in, await self._next(saved)):
+                    pass
+                for listener in self.listeners:
+                    listener()
                 yield
-                if self._folders() != folders:
-                    break
+        finally:
+            await asyncio.gather(*(watcher.close() for watcher in watchers.values()))
 
-    def _folders(self) -> list[Path]:
-        content = [folder for catalog in self._catalogs for folder in catalog.folders]
-        folders = [self.paths.home, self.paths.project, *content]
-        return [folder for folder in folders if folder and folder.is_dir()]
+    async def _next(self, saved: asyncio.Queue[set[Path]]) -> set[Path]:
+        """The journal lives in home, and its every write would otherwise cost a thread's turn."""
+        while True:
+            paths = await saved.get()
+            if wanted := {path for path in paths if not _is_noise(path)}:
+                return wanted
+
+    def _take_in(self, changed: set[Path]) -> bool:
+        """Whether any of the files is ours."""
+        with self._lock:
+            for tree in self.trees:
+                if own := {p for p in changed if any(map(p.is_relative_to, tree.folders))}:
+                    tree.load(self.trust, own)
+            deep = [folder for tree in self.trees for folder in tree.folders]
+            flat = {path for path in changed if not any(map(path.is_relative_to, deep))}
+            if is_setting := any(_is_setting(path, self.paths) for path in flat):
+                self.reload()
+            return is_setting or flat != changed
+
+    def _folders(self) -> dict[bool, list[Path]]:
+        """By whether their subfolders count."""
+        flat = [folder for catalog in self._catalogs for folder in catalog.folders]
+        flat += filter(None, [self.paths.home, self.paths.project, self.paths.workspace])
+        deep = [folder for tree in self.trees for folder in tree.folders]
+        found = {False: list(filter(Path.is_dir, flat)), True: list(filter(Path.is_dir, deep))}
+        return {recursive: folders for recursive, folders in found.items() if folders}
+
+
+def _is_noise(path: Path) -> bool:
+    endings = (".db", ".db-wal", ".db-shm", ".log", ".pyc", ".tmp", ".swp", ".swx", "~")
+    return path.name.endswith(endings) or path.name == "__pycache__"
+
+
+def _is_setting(path: Path, paths: Paths) -> bool:
+    if paths.project in (path, path.parent):
+        return True
+    is_text = path.name.lower().endswith((*YAML, *MARKDOWN, ".env", "trust.json"))
+    return is_text and (path.parent != paths.workspace or paths.workspace == paths.home)

@@ -10,7 +10,7 @@ from typing import Any
 import aiosqlite
 
 from octitui.errors import OctituiError
-from octitui.journal.migrations import MIGRATIONS, migrate, stored_version
+from octitui.journal.migrations import Migrations, migrate, stored_version
 
 LOCK_WAIT_SECONDS = 30
 
@@ -26,7 +26,7 @@ class JournalError(OctituiError):
             fix = "Restore it from a backup, or move it away to start a new one."
         else:
             fix = "Check that you may write to the file and its folder."
-        super().__init__(f"Cannot use the journal at {path}: {error}. {fix}")
+        super().__init__(f"Cannot use the database at {path}: {error}. {fix}")
 
 
 class Database:
@@ -37,15 +37,15 @@ class Database:
         self._writer: asyncio.Task[sqlite3.Error | None] | None = None
 
     @classmethod
-    async def open(cls, path: Path) -> "Database":
+    async def open(cls, path: Path, migrations: Migrations) -> "Database":
         try:
             connection = await aiosqlite.connect(
                 path, timeout=LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE"
             )
             try:
-                if await stored_version(connection, path) < len(MIGRATIONS):
+                if await stored_version(connection, path, migrations) < len(migrations):
                     await _use_wal(connection)
-                    await migrate(connection, path)
+                    await migrate(connection, path, migrations)
                 await connection.execute("PRAGMA synchronous = NORMAL")
             except BaseException:
                 await connection.close()

@@ -279,6 +279,12 @@ class ModelChosen(Fact, frozen=True):
     model: str
 
 
+class SkillsPinned(Fact, frozen=True):
+    """All that are pinned to the session from here on."""
+
+    skills: tuple[str, ...]
+
+
 class Exposed(Fact, frozen=True):
     """The session has read something that the flow guard cares about."""
 
@@ -345,6 +351,7 @@ Event = (
     | FilesRestored
     | HistoryCompacted
     | ModelChosen
+    | SkillsPinned
     | Exposed
     | PipelineStarted
     | PipelineMoved

@@ -6,7 +6,8 @@ import aiosqlite
 
 from octitui.errors import SetupError
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+Migrations = tuple[tuple[str, ...], ...]
+MIGRATIONS: Migrations = (
     (
         """CREATE TABLE sessions (
             id TEXT PRIMARY KEY,
@@ -48,21 +49,21 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
 )
 
 
-async def stored_version(database: aiosqlite.Connection, path: Path) -> int:
+async def stored_version(database: aiosqlite.Connection, path: Path, steps: Migrations) -> int:
     [(version,)] = await database.execute_fetchall("PRAGMA user_version")
-    if version > len(MIGRATIONS):
+    if version > len(steps):
         raise SetupError(
             f"{path} was written by a newer octitui (format {version}; this one reads up to "
-            f"{len(MIGRATIONS)}). It is untouched. Update octitui to open it."
+            f"{len(steps)}). It is untouched. Update octitui to open it."
         )
     return int(version)
 
 
-async def migrate(database: aiosqlite.Connection, path: Path) -> None:
+async def migrate(database: aiosqlite.Connection, path: Path, steps: Migrations) -> None:
     await database.execute("BEGIN IMMEDIATE")
     # Read under the lock: another process may have just done the work.
-    for step in MIGRATIONS[await stored_version(database, path) :]:
+    for step in steps[await stored_version(database, path, steps) :]:
         for statement in step:
             await database.execute(statement)
-    await database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    await database.execute(f"PRAGMA user_version = {len(steps)}")
     await database.commit()

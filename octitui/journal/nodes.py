@@ -24,7 +24,7 @@ from octitui.journal.events import (
     Usage,
 )
 
-_SUBJECT_ARGUMENTS = ("command", "pattern", "path", "source", "task", "title")
+_SUBJECT_ARGUMENTS = ("command", "pattern", "path", "source", "task", "title", "query", "url")
 
 
 @dataclass(eq=False, slots=True)

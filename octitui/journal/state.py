@@ -43,6 +43,7 @@ class SessionState:
         self.pipelines: dict[str, Pipeline] = {}
         self.exposures: dict[e.Exposure, str] = {}
         self.model: str | None = None
+        self.pinned_skills: tuple[str, ...] = ()
         self.origin: e.Forked | None = None
         self.restorations: list[e.FilesRestored] = []
         self.held: list[AgentNode] = []
@@ -94,6 +95,8 @@ class SessionState:
                 self.waiting_for = event.text
             case e.ModelChosen():
                 self.model = event.model
+            case e.SkillsPinned():
+                self.pinned_skills = event.skills
             case e.Exposed():
                 self.exposures.setdefault(event.kind, event.source)
             case e.HistoryCompacted():

@@ -15,6 +15,7 @@ from octitui.display import one_line, well_formed
 from octitui.errors import SetupError
 from octitui.journal import events as e
 from octitui.journal.database import Database
+from octitui.journal.migrations import MIGRATIONS
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -49,7 +50,8 @@ class Journal:
 
     @classmethod
     async def open(cls, paths: Paths, in_memory: bool = False) -> "Journal":
-        return cls(paths, await Database.open(Path(":memory:") if in_memory else paths.database))
+        path = Path(":memory:") if in_memory else paths.database
+        return cls(paths, await Database.open(path, MIGRATIONS))
 
     def append(self, session: str, event: e.Event) -> None:
         write = self._database.write

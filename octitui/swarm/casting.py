@@ -1,37 +1,44 @@
 """Gives an agent its role: the prompt, the tools and the model."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import partial
 
 from octitui.agent.session import Session
 from octitui.agent.setup import Abilities, AgentSetup, Part, Prompt
 from octitui.agent.tool import Tool
+from octitui.agent.toolbox import Toolbox, grants
 from octitui.config.catalog import MARKDOWN
 from octitui.config.settings import Lane
 from octitui.config.store import Config
 from octitui.errors import FileError
 from octitui.journal.nodes import AgentNode, Message
 from octitui.models.lanes import Lanes
+from octitui.skills.service import Skills
 from octitui.swarm import prompts
 from octitui.swarm.attachments import attachments
 from octitui.swarm.casual import is_casual
 from octitui.swarm.instructions import project_instructions
 from octitui.swarm.persona import Persona
-from octitui.swarm.roles import Role, grants, read_role
+from octitui.swarm.roles import Role, read_role
 
 BRIEF_INSTRUCTIONS = 1500  # characters of AGENTS.md that a small model gets
 
 
 class Casting:
-    def __init__(self, config: Config, lanes: Lanes, tools: Sequence[Tool]) -> None:
+    def __init__(self, config: Config, lanes: Lanes, toolbox: Toolbox, skills: Skills) -> None:
         self._config, self.lanes = config, lanes
-        self.tools = list(tools)
-        self.roles = config.catalog("roles", MARKDOWN, partial(read_role, tools=self.tools))
+        self.toolbox, self.skills = toolbox, skills
+        self.roles = config.catalog("roles", MARKDOWN, partial(read_role, toolbox=toolbox))
         self.persona = Persona(config)
         self._instructions: list[Part] = []
 
-    async def read_instructions(self, session: Session) -> None:
+    @property
+    def tools(self) -> list[Tool]:
+        return self.toolbox.ready
+
+    async def prepare_turn(self, session: Session) -> None:
+        await self.toolbox.prepare(session)
         try:
             self._instructions = await asyncio.to_thread(project_instructions, self._config)
         except FileError as error:
@@ -65,12 +72,14 @@ class Casting:
                 preamble = [] if model.small else [Part("preamble", prompts.PREAMBLE)]
                 return Prompt([*preamble, voice, Part("casual", prompts.CASUAL)], {})
             current = self.roles.items.get(role.name, role)
+            listed = session.access.tools if session.access else None
             tools = {
                 name: tool
                 for name, tool in self.tools_of(current, node.depth, within).items()
                 if model.calls_tools and (tool.essential or not model.small)
+                if listed is None or any(grants(entry, tool) for entry in listed)
             }
-            layers = self._layers(current, node.depth, model.small, "spawn_child" in tools)
+            layers = self._layers(session, current, node.depth, model.small, "spawn_child" in tools)
             if session.mode == "plan":
                 layers.append(Part("mode", prompts.PLAN_MODE))
             return Prompt(layers, tools)
@@ -87,7 +96,9 @@ class Casting:
             summary_model=background.primary if background else None,
         )
 
-    def _layers(self, role: Role, depth: int, small: bool, delegates: bool) -> list[Part]:
+    def _layers(
+        self, session: Session, role: Role, depth: int, small: bool, delegates: bool
+    ) -> list[Part]:
         voice = [] if depth else [self.persona.prompt(small)]
         if small:
             job = [Part(f"role {role.name}", f"Your job: {role.description}")] if depth else []
@@ -102,8 +113,9 @@ class Casting:
             Part(f"role {role.name}", role.prompt),
             Part("audience", prompts.AS_CHILD if depth else prompts.AS_ROOT),
             *guide,
-            *self._instructions,
-            *prompts.surroundings(self._config.paths.workspace),
+            Part("set-up", self.toolbox.guide(role.tools)),
+            *([] if session.access else self._instructions),
+            *prompts.surroundings((session.access or self._config.paths).workspace),
         ]
 
 

@@ -1,7 +1,6 @@
 """A role is a Markdown file: what an agent is for, what it may touch, and its prompt."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,15 +9,11 @@ from typing import Literal
 from msgspec import Struct
 
 from octitui.agent.tool import Tool
+from octitui.agent.toolbox import Toolbox, grants
 from octitui.config.yaml_reader import read_front_matter
 from octitui.errors import FileError, suggest
 
 WorkLane = Literal["everyday", "build", "verify", "research"]
-FAMILIES = (
-    *("filesystem", "shell", "git", "github", "docker", "websearch", "browser", "browser-ext"),
-    *("knowledge", "notes", "tasks", "messaging", "scheduling", "n8n"),
-    *("google-workspace", "microsoft365"),
-)
 
 
 class _FrontMatter(Struct):
@@ -40,19 +35,14 @@ class Role:
         return any(grants(entry, tool) for entry in self.tools)
 
 
-def grants(entry: str, tool: Tool) -> bool:
-    names = tool.family, f"{tool.family}:{tool.effect}", tool.name
-    return any(fnmatchcase(name, entry) for name in names)
-
-
-def read_role(path: Path, text: str, tools: Iterable[Tool]) -> Role:
+def read_role(path: Path, text: str, toolbox: Toolbox) -> Role:
     front, prompt = read_front_matter(path, text, _FrontMatter)
     if not prompt:
         raise FileError(
             path, text.rstrip().count("\n") + 1, "Write the role's prompt below this line."
         )
     entries = tuple(re.findall(r"[^\s,]+", " ".join(front.tools).lower()))
-    known = [*FAMILIES, *(tool.name for tool in tools)]
+    known = toolbox.accepted_entries()
     for entry in entries:
         if not any(fnmatchcase(name, entry.removesuffix(":read")) for name in known):
             lower = text.lower()

@@ -31,7 +31,7 @@ class Turns:
         try:
             while session.jobs or (session.queued and not has_failed):
                 async with session.locked():
-                    await self._casting.read_instructions(session)
+                    await self._casting.prepare_turn(session)
                     if session.jobs:
                         while session.jobs:
                             await session.jobs.pop(0).run()

@@ -19,7 +19,7 @@ _NOT_INTERACTIVE = {
 }
 
 
-@tool("shell", "run", paths=("cwd",), essential=True)
+@tool("shell", "run", paths=("cwd",), command="command", essential=True)
 async def shell(
     ctx: ToolContext,
     command: Annotated[str, Meta(min_length=1, max_length=100_000)],

@@ -11,6 +11,7 @@ from textual import events
 from textual.app import App, ComposeResult
 
 from octitui.agent.session import Session
+from octitui.channels.automation import automation
 from octitui.display import count, one_line
 from octitui.engine import Engine
 from octitui.errors import OctituiError, suggest
@@ -83,8 +84,9 @@ class OctituiApp(App[str], inherit_bindings=False):
             await self.action_do("onboard")
         self.desk.prompt.past[:0] = await self.engine.journal.prompts()
         await self.apply_config()
-        async for _ in self.engine.config.watch():
-            await self.apply_config()
+        async with automation(self.engine, self.tell):
+            async for _ in self.engine.config.watch():
+                await self.apply_config()
 
     async def _warm_up(self) -> None:
         await self.engine.warm_up(self.session)
@@ -212,7 +214,7 @@ class OctituiApp(App[str], inherit_bindings=False):
     def tell(self, text: str, level: e.Level = "info") -> None:
         """Add a note to the chat. It is not stored, and no model sees it."""
         self.session.show(e.Noticed(text, level))
-        if self.desk.shown_swarm:  # the chat is out of sight
+        if self.desk.shown is not self.desk.chat:
             self.desk.guide.say(one_line(text, 400))
             self.set_timer(NOTE_SECONDS, partial(self.desk.guide.forget_text, one_line(text, 400)))
 
@@ -254,8 +256,11 @@ class OctituiApp(App[str], inherit_bindings=False):
         # The pane's keys are taken here, one by one. In a burst such as "/continue", the first
         # moves the focus to the prompt, and the letters after it must not act as the pane's keys.
         is_new_key = isinstance(event, events.Key) and not event.is_forwarded
-        swarm = self.desk.shown_swarm if is_new_key else None
-        if not (swarm and isinstance(event, events.Key) and await swarm.take_key(event)):
+        pane = self.desk.shown if is_new_key and len(self.screen_stack) == 1 else None
+        is_inside = pane and self.focused and pane in self.focused.ancestors
+        if pane and is_inside and isinstance(event, events.Key) and await pane.take_key(event):
+            self.request_frame(at_once=True)
+        else:
             await super().on_event(event)
 
     async def on_key(self, event: events.Key) -> None:

@@ -7,6 +7,8 @@ from functools import partial
 from octitui.display import count, money, one_line
 from octitui.journal.trace import activity
 from octitui.tui.canvas import Canvas
+from octitui.tui.keys import key_label
+from octitui.tui.pane import TABS
 from octitui.tui.text.lines import Line, Span, Target, buttons, shortened, spread, width_of
 from octitui.tui.themes import Palette
 
@@ -26,14 +28,19 @@ class TopBar(Canvas):
         if session.state.spend.calls:
             facts.append(money(session.state.spend.cost))
         left, targets = [(" octitui  ", palette.heading)], list[Target]()
-        for name in ("chat", "swarm"):
-            is_open = (name == "swarm") == bool(self.app.desk.shown_swarm)
+        for name in TABS:
+            is_open = name == self.app.desk.shown.tab
             tab = f" {name.capitalize()} ", palette.open_tab if is_open else palette.muted
             start, click = width_of(left), partial(self.app.call_later, self.app.action_do, name)
             left.append(tab)
             targets.append((start, width_of(left), click))
-        left.append((f"   {one_line(engine.config.paths.workspace.name)}", palette.muted))
-        right = [(" · ".join(facts) + " ", palette.muted)]
+        while facts[1:] and len(" · ".join(facts)) + 2 > width - width_of(left):
+            facts.pop(1 if len(facts) > 2 else 0)
+        right = shortened(
+            [(" · ".join(facts) + " ", palette.muted)], max(0, width - width_of(left) - 1)
+        )
+        folder = f"   {one_line(engine.config.paths.workspace.name)}", palette.muted
+        left += [folder] * (width_of([*left, folder, *right]) < width)
         return [Line(spread(left, right, width), fill=palette.surface, targets=targets)]
 
 
@@ -65,28 +72,25 @@ class StatusBar(Canvas):
 
     def _hints(self, palette: Palette) -> list[tuple[list[Span], Callable[[], object]]]:
         """What the user is most likely to want now. Those that do not fit are left out."""
-        app, swarm = self.app, self.app.desk.shown_swarm
-        if swarm and swarm.has_focus_within:
-            keys = [*swarm.hints(), ("question_mark", "help")]
+        app, pane = self.app, self.app.desk.shown
+        is_chat = pane is app.desk.chat
+        if pane.has_focus_within and (keys := pane.hints()):
             return [
                 (
-                    [
-                        (key.replace("question_mark", "?"), palette.primary),
-                        (f" {label}", palette.muted),
-                    ],
-                    partial(app.call_later, swarm.press, key),
+                    [(key_label(key), palette.primary), (f" {label}", palette.muted)],
+                    partial(app.call_later, pane.press, key),
                 )
                 for key, label in keys
             ]
         hints = [("continue", "continue"), ("step", "step")] if app.session.state.held else []
         if app.session.busy or app.session.is_elsewhere:
             hints += [("stop", "stop")] + [("pause", "pause")] * (app.session.busy and not hints)
-        hints += [("bottom", "to the end")] * (app.desk.chat.transcript.more_below and not swarm)
-        hints += [("chat", "chat")] if swarm else [("newline", "new line"), ("swarm", "swarm")]
+        hints += [("bottom", "to the end")] * (app.desk.chat.transcript.more_below and is_chat)
+        hints += [("newline", "new line"), ("swarm", "swarm")] if is_chat else [("chat", "chat")]
         hints += [("help", "help"), ("commands", "commands"), ("mode", "mode")]
-        enter = [("tab", palette.primary), (" go to the tree", palette.muted)]
+        enter = [("tab", palette.primary), (" go to the pane", palette.muted)]
         offered = [app.button(*hint) for hint in hints]
-        return [(enter, swarm.agents.focus), *offered] if swarm else offered
+        return [(enter, pane.entrance.focus), *offered] if pane.entrance else offered
 
     def _doing(self, palette: Palette) -> list[Span]:
         session = self.app.session

@@ -1,6 +1,6 @@
 """Holds the panes and the prompt below them, and takes what is typed to where it goes."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from textual import events
 from textual.app import ComposeResult
@@ -13,6 +13,7 @@ from octitui.tui.card import ApprovalCard
 from octitui.tui.chat.pane import ChatPane
 from octitui.tui.completion import Completions
 from octitui.tui.document import START, Document
+from octitui.tui.pane import Pane
 from octitui.tui.prompt import Prompt
 from octitui.tui.text.blocks import text_blocks
 from octitui.tui.text.lines import Line, shortened
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from octitui.tui.app import OctituiApp
     from octitui.tui.swarm.pane import SwarmPane
 
+P = TypeVar("P", bound=Pane)
 SHOWN_QUEUED = 3
 
 
@@ -97,7 +99,8 @@ class Desk(Vertical):
             Guide(),
             _Queue(),
         )
-        self._swarm: SwarmPane | None = None  # built when first opened
+        self.panes: dict[str, Pane] = {"chat": self.chat}
+        self.shown: Pane = self.chat
         self.completions = Completions(lambda: self.prompt.accept_completion())
         self.prompt: Prompt = Prompt(self.completions, self._submit)
 
@@ -106,25 +109,37 @@ class Desk(Vertical):
 
     @property
     def shown_swarm(self) -> "SwarmPane | None":
-        return None if self.chat.display else self._swarm
+        return cast("SwarmPane", self.shown) if self.shown.tab == "swarm" else None
+
+    async def open(self, kind: type[P], focus: bool) -> P:
+        """A pane is built when it is first opened."""
+        with self.app.batch_update():
+            if kind.tab not in self.panes:
+                self.panes[kind.tab] = kind()
+                await self.mount(self.panes[kind.tab], after=self.chat)
+            self._show(pane := cast(P, self.panes[kind.tab]))
+        pane.update()
+        if focus and pane.entrance:
+            self.screen.set_focus(pane.entrance)
+        return pane
+
+    def _show(self, pane: Pane) -> None:
+        if pane is not self.shown and self.shown.has_focus_within:
+            self.screen.set_focus(self.prompt)
+        self.shown = pane
+        for each in self.panes.values():
+            each.display = each is pane
 
     async def open_swarm(self, focus: bool) -> "SwarmPane":
         from octitui.tui.swarm.pane import SwarmPane
 
-        with self.app.batch_update():
-            if not (pane := self._swarm):
-                pane = self._swarm = SwarmPane()
-                await self.mount(pane, after=self.chat)
-            pane.display, self.chat.display = True, False
+        pane = await self.open(SwarmPane, focus)
         if held := self.app.session.state.held:
             pane.show_agent(held[0])
-        if focus:
-            self.screen.set_focus(pane.agents)
         return pane
 
     def open_chat(self) -> None:
-        if self._swarm:
-            self._swarm.display, self.chat.display = False, True
+        self._show(self.chat)
         self.begin("")
 
     def begin(self, text: str) -> None:
@@ -140,11 +155,11 @@ class Desk(Vertical):
         body = self.card.body
         if self.card.subject and (body.more_below or body.top != START):
             return body
-        return self.shown_swarm.inspector if self.shown_swarm else self.chat.transcript
+        return self.shown.scrolled or self.chat.transcript
 
     def update(self) -> None:
         session, state, swarm = self.app.session, self.app.session.state, self.shown_swarm
-        (swarm or self.chat).update()
+        self.shown.update()
         # The Swarm pane shows a pause in place.
         held = [
             n for n in state.held if not swarm or next(iter(n.holds.values())).cause == "budget"

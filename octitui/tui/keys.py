@@ -19,6 +19,7 @@ async def run_binding_now(widget: Widget, event: events.Key) -> None:
 def key_label(key: str) -> str:
     """A key as the hints show it."""
     first = key.split(",")[0].strip()
+    first = {"question_mark": "?", "slash": "/", "plus": "+", "minus": "-"}.get(first, first)
     return first.replace("ctrl+", "^").replace("escape", "esc").replace("page", "pg")
 
 

@@ -65,8 +65,8 @@ class Prompt(TextArea):
             pass
         elif event.key == "enter":
             await self._submit(self.text)
-        elif event.key == "tab" and (swarm := self._completions.app.desk.shown_swarm):
-            self.screen.set_focus(swarm.agents)
+        elif event.key == "tab" and (entrance := self._completions.app.desk.shown.entrance):
+            self.screen.set_focus(entrance)
         elif action := self._completions.app.action_for(event.key):
             await self._completions.app.action_do(action)
         else:

@@ -57,13 +57,13 @@ def _help_row(each: Action, keys: str, width: int, palette: Palette) -> list[Lin
     return indent(lines, (f"{keys.split(',')[0]:9} ", palette.primary))
 
 
-@action("chat", "f3")
+@action("chat", "f3,alt+1")
 def chat(app: "OctituiApp", argument: str) -> None:
     """Open the Chat pane."""
     app.desk.open_chat()
 
 
-@action("swarm", "f2")
+@action("swarm", "f2,alt+2")
 async def swarm(app: "OctituiApp", argument: str) -> None:
     """Open the Swarm pane: every agent, its steps and its requests."""
     await app.desk.open_swarm(focus=False)

@@ -1,28 +1,22 @@
 """The transcript, with the tree beside it where there is room."""
 
-from typing import TYPE_CHECKING
-
 from textual.app import ComposeResult
-from textual.containers import Horizontal
 
 from octitui.tui.chat.side_tree import SideTree
 from octitui.tui.chat.transcript import Transcript
-
-if TYPE_CHECKING:
-    from octitui.tui.app import OctituiApp
+from octitui.tui.pane import Pane
 
 SIDE_PANEL_COLUMNS = 100
 
 
-class ChatPane(Horizontal):
+class ChatPane(Pane):
     DEFAULT_CSS = """
     ChatPane {
-        height: 1fr;
         Transcript { width: 1fr; height: 1fr; }
         SideTree { width: 35%; min-width: 24; max-width: 56; height: 1fr; margin-left: 1; }
     }
     """
-    app: "OctituiApp"
+    tab = "chat"
 
     def __init__(self) -> None:
         super().__init__()
@@ -31,6 +25,10 @@ class ChatPane(Horizontal):
     def compose(self) -> ComposeResult:
         self.fit_side_panel()
         yield from (self.transcript, self.side_tree)
+
+    @property
+    def scrolled(self) -> Transcript:
+        return self.transcript
 
     def update(self) -> None:
         self.transcript.follow(self.app.session.state)

@@ -1,67 +1,15 @@
 """The tree of agents and the list of one agent's steps."""
 
 import time
-from collections.abc import Sequence
-from functools import partial
-from typing import Generic, TypeVar
-
-from textual import events
 
 from octitui.display import duration, money, one_line, quantity
 from octitui.journal.nodes import AgentNode, ModelStep, Step
 from octitui.journal.trace import activity, shown_status, sign, step_status
-from octitui.tui.canvas import Canvas
-from octitui.tui.text.lines import Line, Span, spread, wrap
+from octitui.tui.chooser import Chooser
+from octitui.tui.text.lines import Span, spread
 from octitui.tui.themes import Palette
 
-T = TypeVar("T")
 ONE_LINE_COLUMNS = 96
-
-
-class Chooser(Canvas, Generic[T], can_focus=True):
-    """A list with a cursor. Only the rows in view are drawn."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.items: Sequence[T] = ()
-        self.index = self._first = 0
-        self.empty = ""  # what to show instead of no rows
-
-    @property
-    def chosen(self) -> T | None:
-        return self.items[self.index] if self.index < len(self.items) else None
-
-    def row(self, item: T, width: int, palette: Palette) -> list[list[Span]]:
-        """The lines of one item. Each item has as many."""
-        return []
-
-    def choose(self, index: int) -> None:
-        self.index = max(0, min(index, len(self.items) - 1))
-        self.app.request_frame(at_once=True)
-
-    def draw(self, width: int, height: int, palette: Palette) -> list[Line]:
-        if not self.items:
-            return wrap([(self.empty, palette.muted)], width)
-        fitting = max(1, height // len(self.row(self.items[0], width - 1, palette)))
-        self._first = max(
-            0, self.index - fitting + 1, min(self._first, self.index, len(self.items) - fitting)
-        )
-        lines = []
-        for index, item in enumerate(self.items[self._first : self._first + fitting], self._first):
-            is_chosen, target = index == self.index, (0, width, partial(self.choose, index))
-            fill = (palette.selected if self.has_focus else palette.surface) if is_chosen else None
-            mark = "▌" if is_chosen else " ", palette.primary
-            lines += [
-                Line([mark, *spans], fill=fill, targets=[target])
-                for spans in self.row(item, width - 1, palette)
-            ]
-        return lines
-
-    def on_mouse_scroll_down(self, event: events.MouseEvent) -> None:
-        self.choose(self.index + 1)
-
-    def on_mouse_scroll_up(self, event: events.MouseEvent) -> None:
-        self.choose(self.index - 1)
 
 
 def time_bar(node: AgentNode, cells: int, palette: Palette) -> list[Span]:

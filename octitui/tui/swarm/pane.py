@@ -2,21 +2,18 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
-from textual.content import Content
+from textual.containers import Vertical
 
 from octitui.display import one_line
 from octitui.journal.nodes import AgentNode, ModelStep, Step
 from octitui.journal.trace import branches, shown_status
+from octitui.tui.chooser import MOVES
+from octitui.tui.pane import Frame, Pane
 from octitui.tui.swarm.inspector import Inspector
 from octitui.tui.swarm.lists import AgentTree, StepList
-
-if TYPE_CHECKING:
-    from octitui.tui.app import OctituiApp
 
 Part = AgentTree | StepList | Inspector
 # A key, and the command that it runs on the chosen agent. One that ends in a space is only begun.
@@ -39,8 +36,6 @@ KEYS = {
     "o": "details",
     "question_mark": "help",
 }
-_MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -10, "pagedown": 10}
-_MOVES |= {"home": -(10**9), "end": 10**9}
 _SIDEWAYS = {"right": 1, "l": 1, "tab": 1, "enter": 1, "left": -1, "h": -1}
 
 
@@ -50,25 +45,16 @@ def _text_of(step: Step) -> str:
     return f"{step.call.name} {step.arguments_text} {step.output} {step.status}"
 
 
-class SwarmPane(Horizontal):
+class SwarmPane(Pane):
     DEFAULT_CSS = """
     SwarmPane {
-        height: 1fr;
         #side { width: 1fr; }
-        .frame {
-            border: round $border-blurred;
-            border-title-color: $foreground;
-            border-title-style: bold;
-            border-subtitle-color: $text-muted;
-            Canvas { height: 1fr; }
-        }
-        .frame:focus-within { border: round $primary; }
         #tree { width: 1fr; }
         #steps { height: 30%; min-height: 6; }
         #step { height: 1fr; padding-left: 1; }
     }
     """
-    app: "OctituiApp"
+    tab = "swarm"
 
     def __init__(self) -> None:
         super().__init__()
@@ -77,17 +63,24 @@ class SwarmPane(Horizontal):
         self.inspector: Inspector = Inspector()
         self._parts: list[Part] = [self.agents, self.steps, self.inspector]
         self._frames = [
-            Vertical(part, id=name, classes="frame")
+            Frame(part, id=name)
             for name, part in zip(("tree", "steps", "step"), self._parts, strict=True)
         ]
         self.filter = ""
-        self._titles = "", "", ""
         self._listed: object = None
         self._stepped: tuple[AgentNode | None, Step | None] = None, None
 
     def compose(self) -> ComposeResult:
         yield self._frames[0]
         yield Vertical(*self._frames[1:], id="side")
+
+    @property
+    def entrance(self) -> AgentTree:
+        return self.agents
+
+    @property
+    def scrolled(self) -> Inspector:
+        return self.inspector
 
     @property
     def node(self) -> AgentNode | None:
@@ -116,10 +109,8 @@ class SwarmPane(Horizontal):
             f"Steps of {one_line(node.role)} {node.id}" if node else "Steps",
             f"Step {step.number + 1}" if step else "Agent",
         )
-        for frame, title, shown in zip(self._frames, titles, self._titles, strict=True):
-            if title != shown:
-                frame.border_title = Content(title)
-        self._titles = titles
+        for frame, title in zip(self._frames, titles, strict=True):
+            frame.entitle(title)
 
     def _matching(self, node: AgentNode) -> Iterator[Step]:
         return (step for step in node.steps if self.filter.lower() in _text_of(step).lower())
@@ -176,6 +167,9 @@ class SwarmPane(Horizontal):
         self.steps.items, self._stepped = items, (node, held)
 
     def hints(self) -> list[tuple[str, str]]:
+        return [*self._agent_hints(), ("question_mark", "help")]
+
+    def _agent_hints(self) -> list[tuple[str, str]]:
         """The keys that matter most for the chosen agent."""
         if not (node := self.node):
             return []
@@ -221,10 +215,10 @@ class SwarmPane(Horizontal):
             return False
         if event.key in KEYS:
             await self.press(event.key)
-        elif event.key in _MOVES and isinstance(focused, Inspector):
-            focused.scroll_lines(_MOVES[event.key])
-        elif event.key in _MOVES and not isinstance(focused, Inspector):
-            focused.choose(focused.index + _MOVES[event.key])
+        elif event.key in MOVES and isinstance(focused, Inspector):
+            focused.scroll_lines(MOVES[event.key])
+        elif event.key in MOVES and not isinstance(focused, Inspector):
+            focused.choose(focused.index + MOVES[event.key])
         elif event.key in _SIDEWAYS:
             self.screen.set_focus(
                 self._parts[(self._parts.index(focused) + _SIDEWAYS[event.key]) % 3]

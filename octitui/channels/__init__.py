@@ -1,0 +1,1 @@
+"""Telegram and Slack, as fronts."""

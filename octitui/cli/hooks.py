@@ -1,0 +1,5 @@
+"""Hooks."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

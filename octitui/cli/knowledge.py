@@ -1,0 +1,5 @@
+"""Knowledge and tool families."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""Protocols."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

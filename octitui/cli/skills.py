@@ -1,0 +1,5 @@
+"""Skills."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,1 @@
+"""Knowledge and tool families."""

@@ -1,0 +1,7 @@
+"""The sandbox."""
+
+from msgspec import Struct
+
+
+class SandboxSettings(Struct, frozen=True):
+    pass

@@ -1,0 +1,7 @@
+"""Knowledge and tool families."""
+
+from msgspec import Struct
+
+
+class KnowledgeSettings(Struct, frozen=True):
+    pass

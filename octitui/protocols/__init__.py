@@ -1,0 +1,1 @@
+"""Agents that are defined in YAML and prompts."""

@@ -1,0 +1,1 @@
+"""Runs code in Docker."""

@@ -1,0 +1,1 @@
+"""The skill library, its router and its adapters."""

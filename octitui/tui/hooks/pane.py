@@ -1,0 +1,5 @@
+from octitui.tui.pane import Pane
+
+
+class HooksPane(Pane):
+    tab = "hooks"

@@ -1,0 +1,5 @@
+from octitui.tui.pane import Pane
+
+
+class KnowledgePane(Pane):
+    tab = "knowledge"

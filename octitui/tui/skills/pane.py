@@ -1,0 +1,5 @@
+from octitui.tui.pane import Pane
+
+
+class SkillsPane(Pane):
+    tab = "skills"
