@@ -1,6 +1,7 @@
 """A project's files are off until the user trusts their exact content."""
 
 import textwrap
+from contextlib import suppress
 from hashlib import file_digest, sha256
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import msgspec
 
 from octitui.config.files import read_text, save_private
 from octitui.config.paths import Paths
+from octitui.config.sections.skills import LoadSettings
+from octitui.config.skill_folders import files_of, find_skill_files, skill_roots
 from octitui.errors import FileError
 
 Hashes = dict[str, str]
@@ -35,14 +38,25 @@ class Trust:
     def covers(self, path: Path, content: bytes) -> bool:
         return self._hashes.get(self._name(path)) == sha256(content).hexdigest()
 
+    def covers_skill(self, folder: Path) -> bool:
+        return bool(self._hashes) and not self._changed(files_of(folder))
+
     def untrusted(self) -> Hashes:
         """The project's new and changed files, each with its hash."""
         project = self._paths.project
+        files = [path for path in project.rglob("*") if path.is_file()] if project else []
+        for root in skill_roots(self._paths, LoadSettings()):
+            if root.needs_trust:
+                files = [path for path in files if not path.is_relative_to(root.folder)]
+                for name, _ in find_skill_files(root.folder):
+                    files += files_of(Path(name).parent)
+        return self._changed(sorted(files))
+
+    def _changed(self, files: list[Path]) -> Hashes:
         found = {}
-        for path in sorted(project.rglob("*")) if project else ():
-            if path.is_file():
-                with path.open("rb") as file:
-                    found[self._name(path)] = file_digest(file, "sha256").hexdigest()
+        for path in files:
+            with suppress(OSError), path.open("rb") as file:  # what cannot be read cannot be run
+                found[self._name(path)] = file_digest(file, "sha256").hexdigest()
         return {name: digest for name, digest in found.items() if self._hashes.get(name) != digest}
 
     def describe(self, files: Hashes) -> str:

@@ -3,7 +3,8 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -21,29 +22,52 @@ MAX_LINE_BYTES = 32 * 2**20
 _decode = msgspec.json.Decoder(Chunk, strict=False).decode
 
 
+class _Embedding(msgspec.Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _Embeddings(msgspec.Struct):
+    data: list[_Embedding]
+
+
 async def stream(http: Http, model: Model, body: bytes) -> AsyncGenerator[list[Chunk], None]:
+    # Leaving this block early closes the connection, which stops the model.
+    async with _post(http, model, "chat/completions", body) as response:
+        if response.content_type == "application/json":
+            yield [_decode(await response.read())]
+        else:
+            async for lines in _lines(response):
+                yield [_chunk(data) for line in lines if (data := _payload(line))]
+
+
+async def embed(http: Http, model: Model, body: object) -> list[list[float]]:
+    async with _post(http, model, "embeddings", msgspec.json.encode(body)) as response:
+        rows = msgspec.json.decode(await response.read(), type=_Embeddings).data
+    return [row.embedding for row in sorted(rows, key=lambda row: row.index)]
+
+
+@asynccontextmanager
+async def _post(
+    http: Http, model: Model, path: str, body: bytes
+) -> AsyncIterator["ClientResponse"]:
     session = await http.session()
     import aiohttp
 
     headers = {"Content-Type": "application/json"}
     if model.key:
         headers["Authorization"] = f"Bearer {model.key}"
-    url = model.url.rstrip("/") + "/chat/completions"
+    url = f"{model.url.rstrip('/')}/{path}"
     try:
-        # Leaving this block early closes the connection, which stops the model.
         async with session.post(
             url, data=body, headers=headers, proxy=proxy_for(url), allow_redirects=False
         ) as response:
             if response.status != 200:
                 message = _error_message(await response.content.read(65536))
                 raise CallFailedError(response.status, message, response.headers.get("Retry-After"))
-            if response.content_type == "application/json":
-                yield [_decode(await response.read())]
-            elif response.content_type == "text/html":
+            if response.content_type == "text/html":
                 raise CallFailedError(UNREACHABLE, "the address serves a web page")
-            else:
-                async for lines in _lines(response):
-                    yield [_chunk(data) for line in lines if (data := _payload(line))]
+            yield response
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise CallFailedError(CUT, f"the server sent something unreadable ({error})") from error
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:

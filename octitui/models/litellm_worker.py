@@ -45,6 +45,15 @@ async def _read(body: Json, batch: list[Json]) -> None:
         await stream.aclose()
 
 
+async def embed(body: Json) -> AsyncGenerator[list[list[float]] | Json, None]:
+    try:
+        reply = await litellm.aembedding(**body, max_retries=0, timeout=SILENCE_SECONDS)
+    except Exception as error:
+        yield _describe(error)
+    else:
+        yield [row["embedding"] for row in reply.data]
+
+
 def _describe(error: BaseException) -> Json:
     message = re.sub(r"(litellm\.)?\w+(Error|Exception)( -|:) ", "", str(error)).split("Traceback")[
         0
@@ -68,4 +77,4 @@ if __name__ == "__main__":
     litellm.drop_params = True
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = 100_000  # a rule line in a table is not a fault
     gc.freeze()
-    serve(complete)
+    serve(complete, embed)

@@ -1,23 +1,41 @@
-"""Skills."""
+"""Skills: where they are found, how they run and evolve, and the services that share them."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class LoadSettings(Struct, frozen=True):
+    extra_dirs: tuple[str, ...] = ()
+    other_tools: bool = True
 
 
 class SkillSettings(Struct, frozen=True):
-    pass
+    load: LoadSettings = LoadSettings()
+    off: tuple[str, ...] = ()
+    roles: dict[str, tuple[str, ...]] = {}  # each role's skills
 
 
 class ExecutionSettings(Struct, frozen=True):
-    pass
+    max_retries: Positive = 3
+    timeout_ms: Positive = 30_000
 
 
 class EvolutionSettings(Struct, frozen=True):
-    pass
+    enabled: bool = False
+    auto_apply_safe: bool = True
+    signal_threshold: Positive = 10
+    feedback_threshold: Positive = 3
+    stale_days: Positive = 30
+    max_history_snapshots: Positive = 20
 
 
 class RatingSettings(Struct, frozen=True):
-    pass
+    gist_id: str = ""
+    api_url: str = "https://api.github.com"
 
 
 class HubSettings(Struct, frozen=True):
-    pass
+    url: str = "https://clawhub.ai"

@@ -1,15 +1,20 @@
-"""Finds a model's GGUF file: on disk, in the Hugging Face cache, or else by downloading it."""
+"""Finds a model's files: on disk, in the Hugging Face cache, or else by downloading them."""
 
+import asyncio
 import errno
 import io
 import re
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError
 from huggingface_hub.utils.tqdm import tqdm
+
+from octitui.processes.serve import serve
 
 _QUANTIZATIONS = ("q4_k_m", "q4_0", "q5_k_m", "q8_0", "")  # in order of preference
 _SAFETENSORS = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -43,15 +48,27 @@ def find_weights(source: str, status: Status) -> Path:
         return known
     try:
         weights = _download(repository, quantization.lower(), note.parent, status)
-    except RepositoryNotFoundError as error:
-        raise ValueError("Hugging Face has no such repository, or it needs HF_TOKEN") from error
     except Exception as error:
         raise ValueError(_reason(error)) from error
     note.write_text(str(weights))
     return weights
 
 
-def _reason(error: Exception) -> str:
+async def fetch_files(repository: str, names: list[str]) -> AsyncGenerator[Any, None]:
+    """Yields progress as [doing, done, total]."""
+    status = Status(f"Looking up {repository}")
+    for name in names:
+        work = asyncio.create_task(asyncio.to_thread(_fetch, repository, status, name))
+        while not work.done():
+            yield [status.doing, status.done, status.total]
+            await asyncio.wait([work], timeout=0.2)
+        if error := work.exception():
+            raise ValueError(_reason(error))
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, RepositoryNotFoundError):
+        return "Hugging Face has no such repository, or it needs HF_TOKEN"
     if getattr(error, "errno", None) == errno.ENOSPC:
         return "the disk is full. Free some space, or set HF_HOME to another disk"
     if type(error) is ValueError:
@@ -74,7 +91,7 @@ def _pick(names: list[str], wanted: str) -> list[str]:
     return []
 
 
-def _download(repository: str, quantization: str, assets: Path, status: Status) -> Path:
+def _fetch(repository: str, status: Status, name: str) -> Path:
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
             status.begin(f"Downloading {repository}", options.get("total") or 0)
@@ -84,9 +101,11 @@ def _download(repository: str, quantization: str, assets: Path, status: Status) 
         def update(self, n: float | None = 1) -> None:
             status.done += int(n or 0)
 
-    def fetch(name: str) -> Path:
-        return Path(hub.hf_hub_download(repository, name, tqdm_class=Bar))
+    return Path(hub.hf_hub_download(repository, name, tqdm_class=Bar))
 
+
+def _download(repository: str, quantization: str, assets: Path, status: Status) -> Path:
+    fetch = partial(_fetch, repository, status)
     status.begin(f"Looking up {repository}")
     names = [file.rfilename for file in hub.model_info(repository, timeout=30).siblings or ()]
     if files := _pick(names, quantization):
@@ -99,3 +118,7 @@ def _download(repository: str, quantization: str, assets: Path, status: Status) 
     status.begin(f"Converting {repository}")
     convert(folder, assets / "smollm2-q8_0.gguf")
     return assets / "smollm2-q8_0.gguf"
+
+
+if __name__ == "__main__":
+    serve(fetch_files)
