@@ -48,5 +48,5 @@ async def test_private_data_with_outside_text_guards_sends(chat):
         return "sent"
 
     chat.engine.toolbox.add(Family("extra", [inbox, page, post]))
-    steps = await chat.use(*map(call, ["inbox", "post", "page", "post"]))
-    assert [step.status for step in steps] == ["ok", "ok", "ok", "denied"]
+    steps = await chat.use(*map(call, ["page", "post", "inbox", "post", "page"]))
+    assert [step.status for step in steps] == ["ok", "ok", "ok", "denied", "denied"]

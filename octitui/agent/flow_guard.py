@@ -54,5 +54,7 @@ def concern(tool: Tool, command: str | None, exposed: Mapping[Exposure, str]) ->
         read = f"private data ({exposed['private']}) and outside text ({exposed['outside']})"
     else:
         return ""
-    is_outbound = tool.effect == "send" or (command is not None and _uses_network(command))
+    # To read outside text is to send a query or an address, which can carry data as well.
+    is_outbound = tool.effect == "send" or tool.exposes == "outside"
+    is_outbound = is_outbound or (command is not None and _uses_network(command))
     return f"This session reads {read}, and this call can send data out." if is_outbound else ""

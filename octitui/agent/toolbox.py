@@ -8,6 +8,8 @@ from fnmatch import fnmatchcase
 from octitui.agent.session import Session
 from octitui.agent.tool import Tool
 
+MCP = "mcp"  # as an entry, every server. One server is the family `mcp:<name>`.
+
 
 @dataclass(frozen=True, slots=True)
 class Family:
@@ -18,8 +20,9 @@ class Family:
 
 def grants(entry: str, tool: Tool) -> bool:
     """An entry is a family, `family:read` for its reads only, or a tool's name."""
-    names = tool.family, f"{tool.family}:{tool.effect}", tool.name
-    return any(fnmatchcase(name, entry) for name in names)
+    families = {tool.family, tool.family.partition(":")[0]}
+    names = *families, *(f"{each}:{tool.effect}" for each in families), tool.name.lower()
+    return any(fnmatchcase(name, entry.lower()) for name in names)
 
 
 class Toolbox:
@@ -32,6 +35,10 @@ class Toolbox:
         for family in families:
             self.families[family.name] = family
             self.missing[family.name] = family.missing()
+
+    def remove(self, name: str) -> None:
+        self.families.pop(name, None)
+        self.missing.pop(name, None)
 
     @property
     def known(self) -> list[Tool]:
@@ -46,14 +53,31 @@ class Toolbox:
         """What a role may list."""
         planned = "git github docker websearch browser browser-ext knowledge notes tasks messaging"
         planned += " scheduling n8n google-workspace microsoft365"
-        return [*self.families, *planned.split(), *(tool.name for tool in self.known)]
+        return [*self.families, MCP, *planned.split(), *(tool.name.lower() for tool in self.known)]
+
+    def accepts(self, entry: str) -> bool:
+        """A server's tools are known only once it runs, so a name like theirs is taken on trust."""
+        own_prefixes = {tool.name.partition("__")[0] for tool in self.known}
+        prefix, is_qualified, _ = entry.partition("__")
+        if entry.partition(":")[0] == MCP or (is_qualified and prefix not in own_prefixes):
+            return True
+        return any(
+            fnmatchcase(each, entry.removesuffix(":read")) for each in self.accepted_entries()
+        )
 
     def guide(self, entries: Sequence[str]) -> str:
         """What an agent with these entries is told about the families that it lacks."""
         lacking = (name for name in entries if self.missing.get(name))
         return "\n".join(f"{name} is not set up. {self.missing[name]}" for name in lacking)
 
+    async def refresh(self) -> None:
+        families = list(self.families.values())
+        steps = await asyncio.to_thread(lambda: [family.missing() for family in families])
+        for family, step in zip(families, steps, strict=True):
+            if self.families.get(family.name) is family:
+                self.missing[family.name] = step
+
     async def prepare(self, session: Session) -> None:
-        await asyncio.to_thread(self.add, *self.families.values())
+        await self.refresh()
         for preparation in self.preparations:
             await preparation(session)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct, field, structs
 
 from octitui.config.files import read_text, save_private
 from octitui.config.rules import Rule
@@ -19,7 +19,14 @@ from octitui.config.sections.skills import (
     RatingSettings,
     SkillSettings,
 )
-from octitui.config.sections.tools import KnowledgeSettings
+from octitui.config.sections.tools import (
+    BrowserSettings,
+    GoogleSettings,
+    KnowledgeSettings,
+    McpServer,
+    MicrosoftSettings,
+    WebSettings,
+)
 from octitui.config.yaml_reader import read_yaml
 
 LaneName = Literal["everyday", "build", "verify", "research", "background", "embedding"]
@@ -116,6 +123,11 @@ class Settings(Struct, frozen=True):
     slack: SlackSettings = SlackSettings()
     n8n: N8nSettings = N8nSettings()
     knowledge: KnowledgeSettings = KnowledgeSettings()
+    mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
+    web: WebSettings = WebSettings()
+    browser: BrowserSettings = BrowserSettings()
+    google: GoogleSettings = GoogleSettings()
+    microsoft: MicrosoftSettings = MicrosoftSettings()
     sandbox: SandboxSettings = SandboxSettings()
     gateway: GatewaySettings = GatewaySettings()
 
@@ -125,12 +137,13 @@ class Settings(Struct, frozen=True):
 
 
 def with_project(user: Settings, project: Settings) -> Settings:
-    """A project may choose models and forbid more. It can allow nothing."""
+    """A project may choose models, add MCP servers and forbid more. It can allow nothing."""
     deny = user.permissions.deny + project.permissions.deny
     return structs.replace(
         user,
         lanes=user.lanes | project.lanes,
         models=user.models | project.models,
+        mcp_servers=user.mcp_servers | project.mcp_servers,
         permissions=structs.replace(user.permissions, deny=deny),
     )
 

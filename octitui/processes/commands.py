@@ -104,3 +104,10 @@ def end_tree(pid: int, started_at: float | None = None) -> None:
     for member in members:
         with suppress(psutil.Error):
             member.kill()
+
+
+def end_children() -> None:
+    import psutil
+
+    for child in psutil.Process().children():
+        end_tree(child.pid)

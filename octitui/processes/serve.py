@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from octitui.processes.commands import end_children
 from octitui.processes.worker import Answer
 
 Method = Callable[..., AsyncGenerator[Any, None]]
@@ -50,7 +51,8 @@ async def _serve(methods: dict[str, Method]) -> None:
         for line in sys.stdin.buffer:
             if line.endswith(b"\n"):
                 loop.call_soon_threadsafe(receive, *msgspec.json.decode(line))
-        os._exit(0)  # the parent is gone, however it went
+        end_children()  # the parent is gone, however it went
+        os._exit(0)
 
     threading.Thread(target=read, daemon=True).start()
     await asyncio.Event().wait()

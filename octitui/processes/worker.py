@@ -4,10 +4,11 @@ import asyncio
 import itertools
 import sys
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import msgspec
+
+from octitui.processes.commands import end_tree
 
 MAX_LINE_BYTES = 256 * 2**20
 # Read at import time by the libraries that workers load. Each stops a request nobody asked for.
@@ -99,10 +100,13 @@ class Worker:
             if not stdin.is_closing():
                 stdin.write(msgspec.json.encode([number, None, {}]) + b"\n")
 
+    async def ask(self, method: str, /, **arguments: Any) -> Any:
+        """The last thing that the worker's `method` yields."""
+        return [item async for item in self.call(method, **arguments)][-1]
+
     async def close(self) -> None:
         async with self._starting:
             if self._process:
-                with suppress(ProcessLookupError):
-                    self._process.kill()
+                await asyncio.to_thread(end_tree, self._process.pid)
             if self._reader:
                 await self._reader

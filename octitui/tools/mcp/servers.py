@@ -1,6 +1,153 @@
+"""The MCP servers that the user has configured. Each is a tool family named `mcp:<server>`."""
+
+import asyncio
+import re
+import zlib
+from contextlib import suppress
+
+from msgspec.structs import replace
+
 from octitui.agent.parts import Parts
+from octitui.agent.session import Session
+from octitui.agent.tool import Arguments, DeclaredTool, Effect, Tool, ToolContext, ToolResult
+from octitui.agent.toolbox import MCP, Family
+from octitui.config.sections.tools import McpServer
+from octitui.errors import FileError, OctituiError, SetupError
+from octitui.processes.worker import Worker
+from octitui.tools.mcp.connection import Connection, McpError, RemoteTool
+from octitui.tools.mcp.entries import read_entries, resolved
+
+TURN_WAITS_SECONDS = 10  # a slower server joins once it is up
+MAX_NAME, MAX_DESCRIPTION = 64, 2000  # providers refuse longer names
+
+
+class _Configured:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.listing: asyncio.Task[None] | None = None
+        self.tools: list[Tool] = []
+        self.problem = self.reported = ""
 
 
 class McpServers:
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+        self._config, self._toolbox = config, toolbox = parts.config, parts.toolbox
+        self._worker = Worker("octitui.tools.mcp.worker", lambda: config.secrets.for_commands(()))
+        self._servers: dict[str, _Configured] = {}
+        self._reading = asyncio.Lock()
+        self.problems: list[FileError] = []
+        toolbox.preparations.append(self._prepare)
+        parts.closing.push_async_callback(self._close)
+
+    def connect(self, name: str, server: McpServer) -> Connection:
+        """To a server of the caller's own, who closes it. Nothing starts until it is used."""
+        server = replace(server, cwd=server.cwd or str(self._config.paths.workspace))
+        return Connection(self._worker, self._config.paths.outputs, name, server)
+
+    async def names(self) -> list[str]:
+        await self._read()
+        return list(self._servers)
+
+    async def tools(self, name: str) -> list[Tool]:
+        """Those of a configured server, named `<server>__<tool>`. It is started if need be."""
+        await self._read()
+        if not (server := self._servers.get(name.lower())):
+            raise McpError(f'No MCP server is named "{name}". Add it to mcpServers in config.yaml.')
+        await asyncio.shield(self._start(server, again=bool(server.problem)))
+        if server.problem:
+            raise McpError(server.problem)
+        return server.tools
+
+    async def check(self, restart: bool = False) -> None:
+        """Ask every server for its tools anew, so that the toolbox says how each stands."""
+        await self._read()
+        if restart:
+            await asyncio.gather(*(each.connection.close() for each in self._servers.values()))
+        if listings := [self._start(each, again=True) for each in self._servers.values()]:
+            await asyncio.wait(listings)
+
+    async def _prepare(self, session: Session) -> None:
+        known = list(map(str, self.problems))
+        await self._read()
+        for problem in self.problems:
+            if str(problem) not in known:
+                session.notice(str(problem), "warning")
+        if new := [self._start(each) for each in self._servers.values() if not each.listing]:
+            session.show_progress("Starting MCP servers")
+            await asyncio.wait(new, timeout=TURN_WAITS_SECONDS)
+            session.show_progress("")
+        for server in self._servers.values():
+            if server.problem and server.problem != server.reported:
+                session.notice(f"{server.problem} /mcp tries again.", "warning")
+            server.reported = server.problem
+
+    async def _read(self) -> None:
+        """Take in the entries as they are now. A server whose entry has changed is closed."""
+        async with self._reading:
+            entries, self.problems = await asyncio.to_thread(read_entries, self._config)
+            old, self._servers = self._servers, {}
+            for name, entry in entries.items():
+                with suppress(SetupError):  # listing its tools reports that
+                    entry = resolved(entry, self._config)
+                is_same = name in old and old[name].connection.server == entry
+                connection = Connection(self._worker, self._config.paths.outputs, name, entry)
+                self._servers[name] = old.pop(name) if is_same else _Configured(connection)
+            for name, server in old.items():
+                self._toolbox.remove(f"{MCP}:{name}")
+                await self._end(server)
+
+    def _start(self, server: _Configured, again: bool = False) -> asyncio.Task[None]:
+        if not server.listing or (again and server.listing.done()):
+            server.listing = asyncio.create_task(self._list(server))
+        return server.listing
+
+    async def _list(self, server: _Configured) -> None:
+        connection = server.connection
+        family = f"{MCP}:{connection.name}"
+        if not server.tools:
+            self._toolbox.add(Family(family, (), lambda: "It is still starting."))
+        try:
+            resolved(connection.server, self._config)
+            remote = await connection.list_tools()
+            server.tools, server.problem = [_as_tool(family, connection, t) for t in remote], ""
+        except OctituiError as error:
+            lead = (
+                ""
+                if isinstance(error, McpError)
+                else f'The MCP server "{connection.name}" is off. '
+            )
+            server.tools, server.problem = [], f"{lead}{error}"
+        self._toolbox.add(Family(family, server.tools, lambda: server.problem))
+
+    async def _end(self, server: _Configured) -> None:
+        if server.listing:
+            server.listing.cancel()
+        await server.connection.close()
+
+    async def _close(self) -> None:
+        await asyncio.gather(*map(self._end, self._servers.values()))
+        await self._worker.close()
+
+
+def tool_name(server: str, tool: str) -> str:
+    """In the letters and the length that every provider accepts, and still unique."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", whole := f"{server}__{tool}")
+    if len(name) > MAX_NAME or not name.endswith(f"__{tool}"):
+        return f"{name[: MAX_NAME - 9]}_{zlib.crc32(whole.encode()):08x}"
+    return name
+
+
+def _as_tool(family: str, connection: Connection, remote: RemoteTool) -> Tool:
+    async def call(ctx: ToolContext, arguments: Arguments) -> ToolResult:
+        return await connection.call(remote.name, arguments)
+
+    effect: Effect = "read" if remote.is_read_only else "send" if remote.is_open_world else "run"
+    return DeclaredTool(
+        call,
+        family,
+        effect,
+        exposes="outside" if remote.is_open_world else None,
+        declared_name=tool_name(connection.name, remote.name),
+        description=remote.description.strip()[:MAX_DESCRIPTION],
+        parameters={key: value for key, value in remote.parameters.items() if key != "$schema"},
+    )

@@ -1,0 +1,104 @@
+"""One MCP server, which starts when it is first asked something, and again after it has died."""
+
+import asyncio
+import itertools
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from octitui.agent.tool import Arguments, ToolError, ToolResult
+from octitui.config.files import write_atomically
+from octitui.config.secrets import MASK_PREFIX, is_secret
+from octitui.config.sections.tools import McpServer
+from octitui.display import as_json
+from octitui.errors import OctituiError
+from octitui.processes.worker import Worker, WorkerError
+
+_keys = itertools.count()
+
+
+class McpError(ToolError, OctituiError):
+    pass
+
+
+class RemoteTool(NamedTuple):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    is_read_only: bool
+    is_open_world: bool
+
+
+class Connection:
+    def __init__(self, worker: Worker, outputs: Path, name: str, server: McpServer) -> None:
+        self.name, self.server = name, server
+        self._worker, self._outputs, self._key = worker, outputs, next(_keys)
+        self._was_used = False
+
+    async def __aenter__(self) -> "Connection":
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def list_tools(self) -> list[RemoteTool]:
+        return [
+            RemoteTool(
+                each["name"],
+                each.get("description", ""),
+                {"type": "object", "properties": {}} | each["inputSchema"],
+                each.get("annotations", {}).get("readOnlyHint", False),
+                each.get("annotations", {}).get("openWorldHint", True),
+            )
+            for each in await self._ask("list_tools")
+        ]
+
+    async def call(self, tool: str, arguments: Arguments) -> ToolResult:
+        """The result's parts, joined. Images and other bytes are saved, and their paths given."""
+        result = await self._ask("call_tool", name=tool, arguments=arguments)
+        output = await asyncio.to_thread(self._as_text, result)
+        return ToolResult(self._hide(output), failed=result.get("isError", False))
+
+    async def close(self) -> None:
+        if self._was_used and self._worker.pid:
+            with suppress(WorkerError):
+                await self._worker.ask("disconnect", key=self._key)
+        self._was_used = False
+
+    async def _ask(self, method: str, /, **arguments: Any) -> Any:
+        self._was_used = True
+        try:
+            return await self._worker.ask(method, key=self._key, server=self.server, **arguments)
+        except WorkerError as error:
+            problem = self._hide(str(error)).rstrip(".")
+            raise McpError(f'The MCP server "{self.name}" failed: {problem}.') from None
+
+    def _hide(self, text: str) -> str:
+        """A key that is written in the server's entry is not among the known secrets."""
+        for name, value in (*self.server.env.items(), *self.server.headers.items()):
+            secret = value.rpartition(" ")[2]  # as in "Bearer …"
+            is_key = is_secret(name.replace("-", "_")) or name.lower() == "authorization"
+            if is_key and len(secret) >= 8:
+                text = text.replace(secret, f"{MASK_PREFIX}{name}]")
+        return text
+
+    def _as_text(self, result: dict[str, Any]) -> str:
+        parts = [self._part(each.get("resource", each)) for each in result.get("content", ())]
+        if not parts and "structuredContent" in result:
+            return as_json(result["structuredContent"])
+        return "\n".join(parts)
+
+    def _part(self, part: dict[str, Any]) -> str:
+        import mimetypes
+
+        if "text" in part:
+            return str(part["text"])
+        if not (encoded := part.get("data") or part.get("blob")):
+            return f"{part.get('name', '')} {part.get('uri', '')}".strip()
+        kind = part.get("mimeType", "data")
+        path = self._outputs / (os.urandom(6).hex() + (mimetypes.guess_extension(kind) or ""))
+        write_atomically(path, msgspec.convert(encoded, bytes), 0o600)
+        return f"[{kind} saved to {path}]"
