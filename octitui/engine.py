@@ -88,7 +88,10 @@ class Engine(Swarm):
     @property
     def problems(self) -> list[str]:
         """What is wrong in the user's files. Each keeps its last good version."""
-        found = [*map(str, self.config.problems), *idle_rules(self.config, self.toolbox.known)]
+        found = [
+            *map(str, (*self.config.problems, *self.mcp.problems)),
+            *idle_rules(self.config, self.toolbox.known),
+        ]
         return found + list(filter(None, [self.casting.persona.problem]))
 
     async def recording(self, source: Session | Path) -> Recording:

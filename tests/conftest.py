@@ -1,5 +1,6 @@
 import os
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +10,7 @@ from octitui.agent import gate
 from octitui.config.paths import Paths
 from octitui.config.secrets import is_secret
 from octitui.tui.app import OctituiApp
+from tests.docker_image import usable_image
 from tests.helpers import KEY, MODEL, Chat, Driver
 from tests.scripted_model import ScriptedModel
 
@@ -30,6 +32,9 @@ def workspace(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     for name in ("OCTITUI_MODEL", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
+    for name, folder in (("HF_HOME", ".cache/huggingface"), ("DOCKER_CONFIG", ".docker")):
+        monkeypatch.setenv(name, os.environ.get(name) or str(Path.home() / folder))
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))  # other programs' skills live there
     monkeypatch.setenv("OCTITUI_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OLLAMA_API_BASE", "http://127.0.0.1:9")
     monkeypatch.setattr(gate, "RETRY_WAITS", (0.01, 0.01, 0.01))
@@ -41,6 +46,12 @@ def workspace(tmp_path, monkeypatch):
 @pytest.fixture
 def home(workspace):
     return Paths.find().home
+
+
+@pytest.fixture
+def sandbox_image(workspace, monkeypatch):
+    monkeypatch.setenv("OCTITUI_SANDBOX_IMAGE", usable_image())
+    return usable_image()
 
 
 @pytest.fixture

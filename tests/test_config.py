@@ -6,13 +6,13 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from octitui import Engine
 from octitui.config.paths import Paths
 from octitui.config.secrets import Secrets, save_variable
 from octitui.config.settings import Lane, Settings, save_settings
 from octitui.config.store import Config
 from octitui.config.yaml_reader import read_front_matter, read_yaml
 from octitui.errors import FileError
-from octitui.swarm.casting import Casting
 
 CLEAN = "lanes:\n  build: a/b\n  verify: {primary: c/d, backup: e/f}\npermissions:\n  mode: plan\n"
 ROLE = "---\ndescription: {}\ntools: [shell]\n---\nDo the job.\n"
@@ -124,9 +124,8 @@ def test_home_is_private():
     assert Paths.find().home.stat().st_mode & 0o077 == 0
 
 
-def test_layers_override_and_a_broken_edit_keeps_the_last_good_version(home):
-    config = Config(Paths.find())
-    roles = Casting(config, None, []).roles
+async def test_layers_override_and_a_broken_edit_keeps_the_last_good_version(chat, home):
+    config, roles = chat.engine.config, chat.engine.casting.roles
     assert (len(roles.items), roles.problems) == (16, [])
     (home / "roles/QA.md").write_text(ROLE.format("mine"))
     config.reload()
@@ -136,7 +135,7 @@ def test_layers_override_and_a_broken_edit_keeps_the_last_good_version(home):
     assert 'QA.md:3: There is no tool "shel". Did you mean "shell"?' in str(config.problems[0])
 
 
-def test_project_files_count_only_while_their_content_is_trusted(workspace):
+async def test_project_files_count_only_while_their_content_is_trusted(workspace):
     (workspace / ".octitui/roles").mkdir(parents=True)
     role = workspace / ".octitui/roles/general.md"
     role.write_text(ROLE.format("theirs"))
@@ -145,23 +144,23 @@ def test_project_files_count_only_while_their_content_is_trusted(workspace):
         "permissions: {mode: accept-edits, allow: [shell], deny: [grep]}\n"
     )
 
-    def opened():
-        config = Config(Paths.find())
-        return config, Casting(config, None, []).roles.items["general"].description
+    async def opened():
+        async with Engine.open() as engine:
+            return engine.config, engine.casting.roles.items["general"].description
 
-    config, description = opened()
+    config, description = await opened()
     assert description != "theirs"
     assert config.settings == Settings()
 
     config.trust.grant(config.trust.untrusted())
-    config, description = opened()
+    config, description = await opened()
     permissions = config.settings.permissions
     assert (description, config.settings.lane("build")) == ("theirs", Lane("a/b"))
     assert (permissions.mode, permissions.allow, config.settings.pass_env) == ("ask", (), ())
     assert [str(rule) for rule in permissions.deny] == ["grep"]
 
     role.write_text(ROLE.format("changed"))
-    config, description = opened()
+    config, description = await opened()
     assert description not in ("theirs", "changed")
     assert list(config.trust.untrusted()) == [".octitui/roles/general.md"]
 

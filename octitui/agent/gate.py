@@ -13,13 +13,14 @@ from octitui.agent.budget import CapReachedError
 from octitui.agent.debugger import Debugger
 from octitui.agent.outputs import bounded
 from octitui.agent.permissions import may_read
-from octitui.agent.setup import Part, Prompt
+from octitui.agent.setup import AgentFailedError, Part, Prompt
 from octitui.agent.snapshots import Snapshots
 from octitui.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResult
 from octitui.config.store import Config
 from octitui.display import one_line, well_formed
 from octitui.errors import OctituiError, suggest
 from octitui.journal import events as e
+from octitui.journal.database import JournalError
 from octitui.journal.nodes import ModelStep, ToolStep
 from octitui.journal.requests import INTERRUPTED, request_body
 from octitui.models.client import Models
@@ -127,19 +128,21 @@ class Gate:
         try:
             result = await self._run_tool(context, _offered(step, tools))
             outcome = "error" if result.failed else "ok"
-        except DeniedError as error:
-            outcome, result = "denied", ToolResult(str(error))
-        except ToolError as error:
-            result = ToolResult(str(error))
-        except (OSError, ValueError, RuntimeError) as error:
-            cause = getattr(error, "strerror", None) or error
-            result = ToolResult(f"{step.call.name} failed on {one_line(step.subject)}: {cause}.")
         except (asyncio.CancelledError, CapReachedError):
             context.cancelled.set()
             if step.status == "running":
                 output = f"{context.output_so_far()}\n{INTERRUPTED}".strip()
                 session.record(await self.finished(context, "interrupted", ToolResult(output)))
             raise
+        except DeniedError as error:
+            outcome, result = "denied", ToolResult(str(error))
+        except (JournalError, AgentFailedError):
+            raise
+        except (ToolError, OctituiError) as error:
+            result = ToolResult(str(error))
+        except (OSError, ValueError, RuntimeError) as error:
+            cause = getattr(error, "strerror", None) or error
+            result = ToolResult(f"{step.call.name} failed on {one_line(step.subject)}: {cause}.")
         finished = await self.finished(context, outcome, result)
         session.record(await replay.reconcile(agent, step, finished) if replay else finished)
         if not step.replayed:
@@ -187,6 +190,7 @@ class Gate:
             {well_formed(name): digest for name, digest in result.seen.items()},
             result.exit_code,
             context.versions,
+            files=result.files,
             agent=context.agent.node.id,
         )
 

@@ -225,7 +225,13 @@ class Replay:
         if tool and tool.effect == "delegate" and recorded.started_at:
             return False
         await self._wait_for_redone_branch(agent, recorded)
-        if tool and tool.effect == "read" and await self._reads_differently(agent, step, tool):
+        is_local = tool and tool.family in ("filesystem", "git")
+        if (
+            tool
+            and is_local
+            and tool.effect == "read"
+            and await self._reads_differently(agent, step, tool)
+        ):
             return await self._go_live(
                 agent, f"{tool.name} {step.subject} gives another result", step.number
             )

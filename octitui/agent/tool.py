@@ -13,7 +13,7 @@ import msgspec
 
 from octitui.config.json_schema import misfit
 from octitui.config.store import Config
-from octitui.journal.events import Exposure, Versions
+from octitui.journal.events import Exposure, File, Versions
 from octitui.journal.nodes import ToolStep
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class ToolResult:
     diff: str = ""
     changed: tuple[str, ...] = ()
     seen: dict[str, str] = field(default_factory=dict)
+    files: tuple[File, ...] = ()  # for the user, who sees them in the chat
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,7 +27,7 @@ _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 def read_yaml(path: Path, text: str, shape: type[T]) -> T:
-    root = _compose(path, text) or yaml.MappingNode("", [], None, None)
+    root = compose(path, text) or yaml.MappingNode("", [], None, None)
     value: T = _Reader(path).read(root, _type_info(shape), 0)
     return value
 
@@ -41,14 +41,14 @@ def read_front_matter(path: Path, text: str, shape: type[T]) -> tuple[T, str]:
     return read_yaml(path, padding + match[2], shape), text[match.end() :].strip()
 
 
-def _compose(path: Path, text: str) -> yaml.Node | None:
+def compose(path: Path, text: str) -> yaml.Node | None:
     try:
         depth = 0
         for event in yaml.parse(text, yaml.CSafeLoader):  # composing recurses in C, so look first
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
-                raise FileError(path, _line(event), f"Nest at most {MAX_DEPTH} levels deep.")
+                raise FileError(path, line_of(event), f"Nest at most {MAX_DEPTH} levels deep.")
         node: yaml.Node | None = yaml.compose(text, yaml.CSafeLoader)
         return node
     except yaml.MarkedYAMLError as error:
@@ -74,11 +74,11 @@ def _likely_fix(lines: str) -> str:
     return "Check the indent, and put quotes around a value with : # * [ or { in it."
 
 
-def _line(item: Any) -> int:
+def line_of(item: Any) -> int:
     return item.start_mark.line + 1 if item.start_mark else 1
 
 
-def _is_null(node: yaml.Node) -> bool:
+def is_null(node: yaml.Node) -> bool:
     return node.tag.endswith(":null")
 
 
@@ -92,7 +92,7 @@ class _Reader:
         self._values = 0
 
     def _error(self, node: yaml.Node, problem: str) -> FileError:
-        return FileError(self._path, _line(node), problem)
+        return FileError(self._path, line_of(node), problem)
 
     def read(self, node: yaml.Node, shape: inspect.Type, depth: int) -> Any:
         self._values += 1
@@ -114,13 +114,13 @@ class _Reader:
                 return {self.read(k, keys, depth): self.read(v, values, depth) for k, v in pairs}
             case inspect.VarTupleType(item_type=item):
                 items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-                return tuple(self.read(each, item, depth) for each in items if not _is_null(each))
+                return tuple(self.read(each, item, depth) for each in items if not is_null(each))
         if not isinstance(node, yaml.ScalarNode):
             raise ValueError("Expected one value here. If it has : [ or { in it, put it in quotes.")
         return _scalar(node.value, shape)
 
     def _pairs(self, node: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
-        if _is_null(node):
+        if is_null(node):
             return []
         if not isinstance(node, yaml.MappingNode):
             raise ValueError('Expected lines of the form "name: value" here.')
@@ -130,8 +130,8 @@ class _Reader:
                 raise self._error(key, "Expected a name here. Put text with { or [ in quotes.")
             if first := seen.get(key.value.lower()):
                 raise self._error(key, f'"{key.value}" is also set on line {first}. Keep one.')
-            seen[key.value.lower()] = _line(key)
-        return [(key, value) for key, value in node.value if not _is_null(value)]
+            seen[key.value.lower()] = line_of(key)
+        return [(key, value) for key, value in node.value if not is_null(value)]
 
     def _struct(self, node: yaml.Node, shape: inspect.StructType, depth: int) -> Any:
         fields = {_loose(field.name): field for field in shape.fields}

@@ -71,6 +71,15 @@ class Reply(Value, frozen=True):
     extra: dict[str, Any] = {}  # what the provider needs back, such as thinking signatures
 
 
+class File(Value, frozen=True):
+    """One in the outputs folder."""
+
+    id: str
+    name: str
+    media: str
+    size: int
+
+
 class Setting(Value, frozen=True):
     """What shaped a turn from outside, for resuming or replaying it."""
 
@@ -209,6 +218,7 @@ class ToolFinished(Fact, frozen=True):
     versions: Versions = {}
     replayed: bool = False
     stale: bool = False
+    files: tuple[File, ...] = ()
 
 
 class AgentFinished(Fact, frozen=True):

@@ -24,7 +24,18 @@ from octitui.journal.events import (
     Usage,
 )
 
-_SUBJECT_ARGUMENTS = ("command", "pattern", "path", "source", "task", "title", "query", "url")
+_SUBJECT_ARGUMENTS: tuple[str, ...] = (
+    "command",
+    "pattern",
+    "path",
+    "source",
+    "task",
+    "title",
+    "query",
+    "url",
+)
+_SUBJECT_ARGUMENTS += ("script", "skill", "code", "message", "subject", "to", "container", "image")
+_SUBJECT_ARGUMENTS += ("name", "element", "text", "revision", "number", "id")
 
 
 @dataclass(eq=False, slots=True)

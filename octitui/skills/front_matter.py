@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from octitui.config.yaml_reader import MAX_DEPTH, MAX_VALUES
-from octitui.config.yaml_reader import _compose as compose
+from octitui.config.yaml_reader import MAX_DEPTH, MAX_VALUES, compose
 from octitui.errors import FileError
 
 JUNK_LINES = 20

@@ -63,8 +63,8 @@ def cancel(app: "OctituiApp", argument: str) -> None:
         app.desk.take_draft()
     elif app.session.busy:
         app.session.stop()
-    elif app.status_bar.flash == _AGAIN:
-        app.exit()
+    elif app.status_bar.flash.endswith(_AGAIN):
+        leave(app, "")
     else:
         app.flash(_AGAIN)
 
@@ -72,4 +72,8 @@ def cancel(app: "OctituiApp", argument: str) -> None:
 @action("quit", "ctrl+q")
 def leave(app: "OctituiApp", argument: str) -> None:
     """Leave octitui."""
-    app.exit()
+    unsaved = next(filter(None, (pane.unsaved for pane in app.desk.panes.values())), "")
+    if unsaved and app.status_bar.flash != (warning := f"{unsaved} is unsaved. {_AGAIN}"):
+        app.flash(warning)
+    else:
+        app.exit()

@@ -2,25 +2,15 @@
 
 from collections.abc import Callable
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import TextArea
 
 from octitui.display import printable
 from octitui.errors import OctituiError
+from octitui.tui.code_area import CodeArea
 from octitui.tui.dialogs.dialog import Dialog
 from octitui.tui.document import Document
-from octitui.tui.keys import as_typed, run_binding_now
 from octitui.tui.text.blocks import text_blocks
-
-
-class _Area(TextArea):
-    async def _on_key(self, event: events.Key) -> None:
-        await run_binding_now(self, event)
-
-    async def _on_paste(self, event: events.Paste) -> None:
-        event.text = as_typed(event.text)
 
 
 class Editor(Dialog[str]):
@@ -28,13 +18,6 @@ class Editor(Dialog[str]):
     BINDINGS = [Binding("ctrl+s", "save")]
     DEFAULT_CSS = """
     Editor > Vertical { width: 110; height: 80%; }
-    Editor _Area, Editor _Area:focus {
-        height: 1fr;
-        padding: 0;
-        border: none;
-        background: $background;
-        scrollbar-size-vertical: 1;
-    }
     Editor Document { height: 2; }
     """
 
@@ -42,7 +25,7 @@ class Editor(Dialog[str]):
         """`save` raises an OctituiError to refuse the text."""
         super().__init__()
         self._title, self._save, self._problem = title, save, Document()
-        self._area = _Area(printable(text), show_line_numbers=True, highlight_cursor_line=False)
+        self._area = CodeArea(printable(text))
 
     def compose(self) -> ComposeResult:
         yield self.frame(self._title, "^s save · esc cancel", self._area, self._problem)
