@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 
 from octitui.agent.permissions import judge
+from octitui.agent.session import Session
 from octitui.agent.tool import Arguments, Tool, ToolContext, ToolError, Verdict
 from octitui.config.rules import Rule
 from octitui.display import as_json, well_formed
@@ -22,6 +23,14 @@ class Approvals:
     def __init__(self, attended: bool, assume_yes: bool) -> None:
         self.attended, self.assume_yes = attended, assume_yes
 
+    def can_ask(self, session: Session) -> bool:
+        attended = session.access.attended if session.access else None
+        return self.attended if attended is None else attended
+
+    def says_yes(self, session: Session) -> bool:
+        """`--yes` covers only what the user starts."""
+        return self.assume_yes and not session.access
+
     async def obtain(self, tool: Tool, arguments: Arguments, context: ToolContext) -> None:
         """Returns once the call may run. Raises DeniedError if it may not."""
         session, step = context.agent.session, context.step
@@ -30,10 +39,10 @@ class Approvals:
             verdict = await asyncio.to_thread(ruling) if tool.paths or tool.ruling else ruling()
             if verdict.action == "deny":
                 raise DeniedError(verdict.reason)
-            if verdict.action == "allow" or (self.assume_yes and not verdict.needs_person):
+            if verdict.action == "allow" or (self.says_yes(session) and not verdict.needs_person):
                 return
-            if not self.attended:
-                fix = "" if verdict.needs_person else " The user can allow it with --yes."
+            if not self.can_ask(session):
+                fix = _how_to_allow(session, verdict)
                 reason = f"{verdict.reason} It needs approval, and nobody is here to give it.{fix}"
                 raise DeniedError(reason.strip())
             waiting = session.expect_answer(step)
@@ -46,7 +55,14 @@ class Approvals:
         if answer == "no":
             raise DeniedError("The user said no.")
         if answer != "once":
-            await _remember(verdict.rules, context, save=answer == "always")
+            await _remember(verdict.rules, context, save=answer == "always" and not session.access)
+
+
+def _how_to_allow(session: Session, verdict: Verdict) -> str:
+    if not session.access:
+        return "" if verdict.needs_person else " The user can allow it with --yes."
+    rules = ", ".join(verdict.rules)
+    return rules and f" The user can add this to the allow list of {session.access.name}: {rules}."
 
 
 async def _remember(rules: tuple[str, ...], context: ToolContext, save: bool) -> None:

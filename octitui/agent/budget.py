@@ -56,7 +56,7 @@ class CapReachedError(AgentFailedError):
 class Budget:
     def __init__(self, agent: "Agent") -> None:
         self._agent, self._node = agent, agent.node
-        self._began = time.monotonic()
+        self._earlier = self._node.seconds  # before a crash
         self._worked = sum(
             step.seconds
             for step in self._node.steps
@@ -69,6 +69,11 @@ class Budget:
     def _limits(self) -> Limits:
         return self._agent.gate.config.settings.limits
 
+    @property
+    def _is_attended(self) -> bool:
+        """Only the user extends a cap, and only of what the user started."""
+        return self._agent.gate.approvals.attended and not self._agent.session.access
+
     def _lineage(self) -> Iterator[AgentNode]:
         """A pipeline's stage is outside the caps of the turn."""
         for node in self._node.lineage():
@@ -77,7 +82,7 @@ class Budget:
                 return
 
     def meters(self) -> Iterator[Meter]:
-        attended, limits = self._agent.gate.approvals.attended, self._limits
+        attended, limits = self._is_attended, self._limits
         for node in self._lineage():
             name, caps = limits.at_depth(node.depth)
             owner = node.name if node.parent else "this turn"
@@ -102,7 +107,7 @@ class Budget:
         yield from self._clocks()
 
     def _clocks(self) -> list[Meter]:
-        if self._agent.gate.approvals.attended:
+        if self._is_attended:
             return []
         name, caps = self._limits.at_depth(self._node.depth)
         own = Meter(
@@ -113,7 +118,7 @@ class Budget:
             caps.minutes,
         )
         *_, top = self._lineage()
-        since = time.monotonic() - self._agent.session.running[top.id].budget._began
+        since = top.seconds - self._agent.session.running[top.id].budget._earlier
         since -= sum(child.seconds for child in top.children if child.start.stage)
         return [
             own,
@@ -124,7 +129,7 @@ class Budget:
         """At a cap this asks the user, or raises if there is none."""
         await _check_calendar(self._agent.session.journal, self._limits)
         while spent := next((meter for meter in self.meters() if meter.is_spent), None):
-            if not self._agent.gate.approvals.attended:
+            if not self._is_attended:
                 raise CapReachedError(spent)
             await self._ask_to_extend(spent)
         own = [

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from octitui.agent import flow_guard, shell_syntax
+from octitui.agent.access import own_folders
 from octitui.agent.tool import Arguments, Tool, ToolContext, Verdict
 from octitui.config.paths import bundled
 from octitui.config.rules import Rule
@@ -19,6 +20,7 @@ _SKILL_OWNERS = frozenset({".claude", ".agents", ".codex", ".openclaw"})
 def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
     """Reads the disk to follow links, so call it in a thread."""
     config, session = context.config, context.agent.session
+    access, workspace = session.access, context.workspace
     located = [context.locate(arguments[name]) for name in tool.paths]
     paths = list(dict.fromkeys([*located, *(path.resolve() for path in located)]))
     command = arguments.get(tool.command)
@@ -31,12 +33,12 @@ def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
     ):
         return Verdict("deny", "Plan mode is read-only. Describe the change instead of making it.")
     context.exposures |= flow_guard.exposures(tool, paths, command)
-    if context.step.by == "user":
+    if context.step.by == "user" and not access:
         return Verdict("allow")
     exposed = context.exposures | session.state.exposures
     if reason := flow_guard.concern(tool, command, exposed):
         return Verdict("ask", reason, needs_person=True)
-    if tool.effect == "edit" and any(_is_protected(path, config) for path in paths):
+    if tool.effect == "edit" and any(_is_protected(path, config, workspace) for path in paths):
         reason = "It changes files that control git or octitui."
         return Verdict("ask", reason, needs_person=True)
     if session.asks_for_all and tool.effect != "delegate":
@@ -45,26 +47,24 @@ def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
         return Verdict(
             "ask", f"The run that this replaces already did: {one_line(earlier.subject)}"
         )
-    open_folders = [
-        config.paths.workspace,
-        *([config.paths.outputs] if tool.effect == "read" else []),
-    ]
     for path in paths:
-        if not any(map(path.is_relative_to, open_folders)):
+        # Others may read a long result whose name they were given, but not list the user's.
+        is_output = (path.parent if access else path).is_relative_to(config.paths.outputs)
+        if not (path.is_relative_to(workspace) or (is_output and tool.effect == "read")):
             return Verdict("ask", f"{path} is outside the workspace.")
     own = tool.ruling(context, **arguments) if tool.ruling else None
     if own and (own.action != "ask" or (own.needs_person and not own.rules)):
         return own
-    is_accepted = (tool.effect, session.mode) == ("edit", "accept-edits")
+    is_accepted = (tool.effect, session.mode) == ("edit", "accept-edits") and not access
     if not own and (tool.effect in ("read", "delegate") or is_accepted):
         return Verdict("allow")
-    rules = (*config.settings.permissions.allow, *session.rules)
+    rules = (*(access or config.settings.permissions).allow, *session.rules)
     allowing = [rule for rule in rules if rule.covers(tool.name)]
     if own and own.rules:  # only the rules that it names can cover it
         return Verdict("allow") if set(own.rules) <= set(map(str, allowing)) else own
     if command is not None:
         return _judge_command(tool, command, allowing)
-    is_named = paths and all(any(_names(r, path, config) for r in allowing) for path in paths)
+    is_named = paths and all(any(_names(r, path, workspace) for r in allowing) for path in paths)
     if is_named or any(not rule.pattern for rule in allowing):
         return Verdict("allow")
     return Verdict("ask", own.reason if own else "", (tool.name,))
@@ -119,8 +119,8 @@ def may_read(config: Config, path: Path) -> bool:
     return not any(rule.covers("read_file") and _forbids(rule, path, config) for rule in rules)
 
 
-def _names(rule: Rule, path: Path, config: Config) -> bool:
-    return any(map(rule.matches, _spellings(path, config)))
+def _names(rule: Rule, path: Path, workspace: Path) -> bool:
+    return any(map(rule.matches, _spellings(path, workspace)))
 
 
 def _forbids(rule: Rule, path: Path, config: Config) -> bool:
@@ -129,28 +129,30 @@ def _forbids(rule: Rule, path: Path, config: Config) -> bool:
     wide = [
         Rule(f"path({form})") for end in (pattern, f"{pattern}/*") for form in (end, f"*/{end}")
     ]
-    relative, *others = (name.casefold() for name in _spellings(path, config))
+    relative, *others = (name.casefold() for name in _spellings(path, config.paths.workspace))
     # A leading slash may mean the disk's root or, as in .gitignore, the workspace.
     names = [*others, f"/{relative}"] if pattern.startswith(("/", "~")) else [relative]
     return any(each.matches(form) for each in wide for name in names for form in (name, f"{name}/"))
 
 
-def _spellings(path: Path, config: Config) -> list[str]:
+def _spellings(path: Path, workspace: Path) -> list[str]:
     """From the workspace first, then the other ways to write the path."""
-    workspace, home = config.paths.workspace, Path.home()
+    home = Path.home()
     relative = path.relative_to(workspace) if path.is_relative_to(workspace) else path
     from_home = ["~" / path.relative_to(home)] if path.is_relative_to(home) else []
     return [each.as_posix() for each in (relative, path, *from_home)] + [f"./{relative.as_posix()}"]
 
 
-def _is_protected(path: Path, config: Config) -> bool:
-    workspace = config.paths.workspace
+def _is_protected(path: Path, config: Config, workspace: Path) -> bool:
     inside = path.relative_to(workspace) if path.is_relative_to(workspace) else path
     parts = [part.casefold() for part in inside.parts]
     is_skill = "skills" in parts and not _SKILL_OWNERS.isdisjoint(parts)
     holds_home = config.paths.home.is_relative_to(path)
     is_ours = holds_home or any(map(path.is_relative_to, (config.paths.home, bundled("skills"))))
-    return is_ours or is_skill or not _PROTECTED_FOLDERS.isdisjoint(parts)
+    is_own_folder = (
+        path.is_relative_to(workspace) and own_folders(config.paths) in workspace.parents
+    )
+    return (is_ours and not is_own_folder) or is_skill or not _PROTECTED_FOLDERS.isdisjoint(parts)
 
 
 def idle_rules(config: Config, tools: Collection[Tool]) -> list[str]:

@@ -110,7 +110,10 @@ async def score(agent: "Agent", scorers: tuple[Scorer, ...], shell: Tool | None)
 
 
 def _check(agent: "Agent", scorer: Scorer) -> str:
-    output, workspace = agent.node.output, agent.gate.config.paths.workspace
+    output, workspace = (
+        agent.node.output,
+        (agent.session.access or agent.gate.config.paths).workspace,
+    )
     match scorer.kind:
         case "non_empty" if not output.strip():
             return "the output is blank"

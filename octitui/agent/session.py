@@ -7,10 +7,11 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from octitui.agent.access import PART, Access, stored_access
 from octitui.config.rules import Rule
 from octitui.config.settings import Mode
 from octitui.display import progress_text, well_formed
-from octitui.errors import OctituiError
+from octitui.errors import OctituiError, SetupError
 from octitui.journal import events as e
 from octitui.journal.database import JournalError
 from octitui.journal.nodes import ModelStep, ToolStep
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from octitui.agent.loop import Agent
     from octitui.agent.replay import Replay
 
+__all__ = ["Access", "Job", "Listener", "Session"]
 POLL_SECONDS = 0.25
 Listener = Callable[[e.Event], None]
 
@@ -32,20 +34,13 @@ class Job(NamedTuple):
     typed: str = ""  # by the user, who gets it back if the job is dropped
 
 
-class Access(NamedTuple):
-    """What a session may do if a hook or a remote caller started it."""
-
-    name: str
-    workspace: Path
-    tools: tuple[str, ...] | None = None  # as a role lists them; None leaves it to the roles
-
-
 class Session:
     def __init__(self, journal: Journal, mode: Mode, session_id: str | None = None) -> None:
         self.id = session_id or os.urandom(5).hex()
         self.state = SessionState()
         self.mode = mode
-        self.access: Access | None = None
+        self._access: Access | None = None
+        self.variables: dict[str, str] = {}  # for the environment of its commands
         self.model: str | None = None  # the root's, if the user has just chosen one
         self.rules: list[Rule] = []  # allowed until the app closes
         self.queued: list[str] = []  # typed during a turn, for the root's next model call
@@ -64,6 +59,15 @@ class Session:
         self._unsaved_endings: list[e.Event] = []
         self._known_version = 0.0
         self._read_to = 0
+
+    @property
+    def access(self) -> Access | None:
+        return self._access or stored_access(self.state)
+
+    @access.setter
+    def access(self, access: Access) -> None:
+        """Set it before the first turn. Its workspace is made when a turn starts."""
+        self._access, self.mode = access, "ask"
 
     @property
     def busy(self) -> bool:
@@ -194,6 +198,8 @@ class Session:
             if await self.journal.updated_at(self.id) != self._known_version:
                 await self.load(has_lock=True)
             self.journal.drop_signals(self.id)
+            if self._access:
+                await self._settle_in(self._access)
             try:
                 yield
             finally:
@@ -204,6 +210,15 @@ class Session:
         finally:
             obeying.cancel()
             lock.release()
+
+    async def _settle_in(self, access: Access) -> None:
+        try:
+            await asyncio.to_thread(access.workspace.mkdir, parents=True, exist_ok=True)
+        except OSError as error:
+            problem = f"Cannot use {access.workspace} as a workspace: {error.strerror}."
+            raise SetupError(problem) from error
+        if not self.state.parts:
+            self.part(PART, access.encode())
 
     @property
     def is_interrupted(self) -> bool:

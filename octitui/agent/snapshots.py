@@ -7,9 +7,11 @@ import shutil
 import stat
 import time
 from collections.abc import AsyncIterator, Collection, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
+from pathlib import Path
 
+from octitui.agent.access import stored_access
 from octitui.agent.flow_guard import is_credential_file
 from octitui.agent.shell_syntax import only_reads
 from octitui.agent.tool import Arguments, Tool, ToolContext
@@ -18,6 +20,7 @@ from octitui.config.paths import Paths
 from octitui.display import well_formed
 from octitui.errors import OctituiError
 from octitui.journal.events import UNKNOWN_VERSION, Versions
+from octitui.journal.state import SessionState
 from octitui.processes.git import git
 
 MAX_FILES, MAX_FILE_BYTES, MAX_TOTAL_BYTES, LISTING_SECONDS = 50_000, 10 * 2**20, 2**30, 5
@@ -39,9 +42,19 @@ class Snapshots:
         self._index = self._repository / f"index-{os.urandom(4).hex()}"
         holds_home = home.is_relative_to(self.workspace)
         self._home = f"{home.relative_to(self.workspace).as_posix()}/" if holds_home else "/"
+        self._paths, self._others = paths, dict[Path, Snapshots]()
         self._turn = asyncio.Lock()
         self._is_too_large = self._has_warned = False
         self.private: set[str] = set()  # files that only their owner may read: git forgets that
+
+    def of(self, state: SessionState) -> "Snapshots":
+        """Those of the folder that the session works in."""
+        return self._in((stored_access(state) or self).workspace)
+
+    def _in(self, workspace: Path) -> "Snapshots":
+        if workspace != self.workspace and workspace not in self._others:
+            self._others[workspace] = Snapshots(Paths(self._paths.home, workspace))
+        return self._others.get(workspace, self)
 
     async def _git(self, *arguments: str, stdin: Iterable[str] = ()) -> str:
         environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
@@ -72,6 +85,8 @@ class Snapshots:
                 )
 
     def close(self) -> None:
+        for other in self._others.values():
+            other.close()
         with suppress(OSError):
             self._index.replace(self._repository / "index")
 
@@ -130,11 +145,16 @@ class Snapshots:
     async def content(self, version: str) -> bytes:
         return os.fsencode(await self._git("cat-file", "blob", version.split()[1]))
 
+    def watching(
+        self, context: ToolContext, tool: Tool, arguments: Arguments
+    ) -> AbstractAsyncContextManager[None]:
+        """Note in the context which files the call changes. A failure here never stops the call."""
+        return self._in(context.workspace)._watching(context, tool, arguments)
+
     @asynccontextmanager
-    async def watching(
+    async def _watching(
         self, context: ToolContext, tool: Tool, arguments: Arguments
     ) -> AsyncIterator[None]:
-        """Note in the context which files the call changes. A failure here never stops the call."""
         names, before = None, ""
         if tool.effect == "edit":
             located = [context.locate(arguments[name]) for name in tool.paths]

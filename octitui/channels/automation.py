@@ -6,6 +6,8 @@ from octitui.journal.events import Level
 
 
 @asynccontextmanager
-async def automation(engine: Engine, tell: Callable[[str, Level], None]) -> AsyncIterator[None]:
+async def automation(
+    engine: Engine, tell: Callable[[str, Level], None], webhook_port: int | None = None
+) -> AsyncIterator[None]:
     """Run schedules, the webhook listener and the chat channels."""
     yield

@@ -2,4 +2,6 @@
 
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from octitui.cli.start import start
+
+COMMANDS: tuple[click.Command, ...] = (start,)

@@ -33,16 +33,18 @@ _SIGNATURES = {
 _one_pdf_at_a_time = threading.Lock()  # pdfium is not thread-safe
 
 
-def _mentioned(config: Config, message: str) -> dict[str, Path | None]:
+def _mentioned(workspace: Path, message: str) -> dict[str, Path | None]:
     names = dict.fromkeys(quoted or bare for quoted, bare in _MENTION.findall(message))
-    return {name: _find(config, name) for name in names}
+    return {name: _find(workspace, name) for name in names}
 
 
 async def attachments(config: Config, session: Session, model: str, message: str) -> list[Part]:
     """Raises SetupError for a file that the model could not be given."""
-    if "@" not in message:
+    # A hook's prompt holds text from outside, which must not choose files.
+    if "@" not in message or (session.access and session.access.attended is False):
         return []
-    paths, found = [], await asyncio.to_thread(_mentioned, config, message)
+    workspace = (session.access or config.paths).workspace
+    paths, found = [], await asyncio.to_thread(_mentioned, workspace, message)
     for name in (name for name, path in found.items() if not path):
         if "\n" not in message and re.search(
             r"\.\w{1,4}\W?$", name
@@ -50,7 +52,7 @@ async def attachments(config: Config, session: Session, model: str, message: str
             session.notice(f"There is no file {name}, so it was not attached.", "warning")
     for path in dict.fromkeys(filter(None, found.values())):
         # A pasted text must not be able to pull in any file that it names.
-        if not (path.is_relative_to(config.paths.workspace) or path in session.attachable):
+        if not (path.is_relative_to(workspace) or path in session.attachable):
             fix = "Drag an image or a PDF onto the prompt, or use `run --attach`."
             problem = f"{well_formed(str(path))} is outside the workspace, so it was not attached."
             session.notice(f"{problem} {fix}", "warning")
@@ -64,23 +66,22 @@ async def attachments(config: Config, session: Session, model: str, message: str
             session.expose({"credentials": path.name} if is_credential_file(path) else {})
     if len(paths) > MAX_FILES:
         raise SetupError(f"A message can attach {MAX_FILES} files. Name a folder in words instead.")
-    return await asyncio.to_thread(lambda: [_attach(config, path, model) for path in paths])
+    return await asyncio.to_thread(
+        lambda: [_attach(config, workspace, path, model) for path in paths]
+    )
 
 
-def _find(config: Config, name: str) -> Path | None:
+def _find(workspace: Path, name: str) -> Path | None:
     for candidate in (name, name.rstrip(".,;:!?)'\"")):
         try:
-            if (
-                path := (config.paths.workspace / Path(candidate).expanduser()).resolve()
-            ).is_file():
+            if (path := (workspace / Path(candidate).expanduser()).resolve()).is_file():
                 return path
         except (OSError, ValueError, RuntimeError):
             continue
     return None
 
 
-def _attach(config: Config, path: Path, model: str) -> Part:
-    workspace = config.paths.workspace
+def _attach(config: Config, workspace: Path, path: Path, model: str) -> Part:
     name = well_formed(
         (path.relative_to(workspace) if path.is_relative_to(workspace) else path).as_posix()
     )

@@ -16,7 +16,9 @@ from octitui.display import count, one_line
 from octitui.engine import Engine
 from octitui.errors import OctituiError, suggest
 from octitui.journal import events as e
+from octitui.journal.nodes import AgentNode
 from octitui.tui.actions import ACTIONS
+from octitui.tui.background import Background
 from octitui.tui.bars import StatusBar, TopBar
 from octitui.tui.canvas import Canvas
 from octitui.tui.desk import Desk
@@ -46,9 +48,21 @@ class OctituiApp(App[str], inherit_bindings=False):
         self._frames = Frames(self._draw_frame)
         self.request_frame = self._frames.request
         self._stop_listening = session.listen(self._on_event)
+        self.background = Background(lambda: self.session, self._on_background_event)
+        engine.session_listeners.append(self.background.watch)
         self._followed: asyncio.Task[None] | None = None
         self._reported: set[str] = set()
         self.use_theme(engine.config.settings.theme)
+
+    @property
+    def sessions(self) -> list[Session]:
+        """The open chat, then those that run beside it."""
+        others = (each for each in self.background.sessions if each.id != self.session.id)
+        return [self.session, *others]
+
+    def session_of(self, node: AgentNode) -> Session:
+        owners = (each for each in self.sessions if each.state.agents.get(node.id) is node)
+        return next(owners, self.session)
 
     def compose(self) -> ComposeResult:
         yield from (self.top_bar, self.desk, self.status_bar)
@@ -73,6 +87,7 @@ class OctituiApp(App[str], inherit_bindings=False):
 
     def on_unmount(self) -> None:
         self._frames.stop()
+        self.engine.session_listeners.remove(self.background.watch)
         self._stop_listening()
         if draft := self.desk.prompt.text.strip():  # Up brings it back next time
             self.engine.journal.remember_prompt(self.engine.config.secrets.mask(draft))
@@ -137,6 +152,13 @@ class OctituiApp(App[str], inherit_bindings=False):
         ):
             self._call_user("The answer is ready", is_watching=root.seconds < WATCHED_SECONDS)
 
+    def _on_background_event(self, session: Session, event: e.Event) -> None:
+        is_waiting = isinstance(event, e.ApprovalRequested | e.Held)
+        if self.is_running and (is_waiting or self.desk.shown_swarm or self.desk.card.subject):
+            self.request_frame()
+        if isinstance(event, e.Held) and event.cause != "pause":
+            self._call_user("An agent has paused")
+
     def _call_user(self, message: str, is_watching: bool = False) -> None:
         """The bell, and a desktop notification in the terminals that show them."""
         setting = self.engine.config.settings.notify
@@ -155,7 +177,9 @@ class OctituiApp(App[str], inherit_bindings=False):
             self.status_bar.redraw()
         except Exception as error:  # asyncio would only print it over the screen
             self._handle_exception(error)
-        return self.session.busy
+        return any(
+            each.busy for each in (self.sessions if self.desk.shown_swarm else [self.session])
+        )
 
     def before_frame(self) -> None:
         """For subclasses."""
@@ -207,7 +231,8 @@ class OctituiApp(App[str], inherit_bindings=False):
         self._stop_listening()
         self.session.is_elsewhere = False  # ends the watching of it
         self.in_background(session.watch())
-        session.mode = self.session.mode
+        if not (session.access or self.session.access):
+            session.mode = self.session.mode
         self.session, self._stop_listening = session, session.listen(self._on_event)
         self.request_frame(at_once=True)
 

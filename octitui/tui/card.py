@@ -2,18 +2,20 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 
+from octitui.agent.session import Session
 from octitui.display import one_line
 from octitui.journal.events import Answer
 from octitui.journal.nodes import AgentNode, Pipeline, ToolStep
 from octitui.journal.trace import hold_text
 from octitui.swarm.pipelines.cards import answers, read_decision
+from octitui.tui.background import address
 from octitui.tui.canvas import Canvas
 from octitui.tui.chat.entries import call_blocks
 from octitui.tui.document import Document
@@ -39,7 +41,7 @@ class Question:
     choices: list[tuple[str, str]]  # actions, with their labels
 
 
-def _about_call(step: ToolStep) -> Question:
+def _about_call(step: ToolStep, session: Session) -> Question:
     request = step.approval
     assert request
     body = text_blocks(request.reason, "warning") if request.reason else []
@@ -50,7 +52,10 @@ def _about_call(step: ToolStep) -> Question:
     else:
         body += code_blocks(request.detail, "bash" if request.syntax == "shell" else "json")
     choices, note = [("approve", "allow once"), ("deny", "refuse")], ""
-    if request.rules:
+    if request.rules and session.access:
+        choices.insert(1, ("approve-session", "this session"))
+        note = f"Session would allow {', '.join(request.rules)}"
+    elif request.rules:
         choices[1:1] = [("approve-session", "this session"), ("approve-always", "always")]
         note = f"Session and always would allow {', '.join(request.rules)}"
     who = f"{'A scorer of ' * (step.by == 'scorer')}{step.node.name}"
@@ -90,10 +95,15 @@ def _about_hold(node: AgentNode) -> Question:
     )
 
 
-def _question(subject: Subject) -> Question:
-    if isinstance(subject, AgentNode):
-        return _about_hold(subject)
-    return _about_stage(subject) if isinstance(subject, Pipeline) else _about_call(subject)
+def _question(subject: Subject, session: Session) -> Question:
+    if isinstance(subject, Pipeline):
+        return _about_stage(subject)
+    asked = (
+        _about_hold(subject) if isinstance(subject, AgentNode) else _about_call(subject, session)
+    )
+    return (
+        replace(asked, title=f"{session.access.name}: {asked.title}") if session.access else asked
+    )
 
 
 def _state_of(subject: Subject | None) -> object:
@@ -138,11 +148,16 @@ class ApprovalCard(Vertical):
         if (shown := (subject, _state_of(subject), self.screen.size)) != self._shown:
             self._shown, self.display = shown, bool(subject)
             if subject:
-                self._show(_question(subject))
+                self._show(_question(subject, self._session_of(subject)))
         more = ["pgdn: there is more"] * self.body.more_below
         more += [f"{len(waiting) - 1} more waiting"] * (len(waiting) > 1)
         if subject and (subtitle := " · ".join(more)) != (self.border_subtitle or ""):
             self.border_subtitle = subtitle
+
+    def _session_of(self, subject: Subject) -> Session:
+        if isinstance(subject, Pipeline):
+            return self.app.session
+        return self.app.session_of(subject.node if isinstance(subject, ToolStep) else subject)
 
     def _show(self, question: Question) -> None:
         width, height = self.screen.size
@@ -158,14 +173,14 @@ class ApprovalCard(Vertical):
         self.border_title = Content(one_line(question.title))
 
     def answer(self, answer: Answer) -> None:
-        subject, session = self.subject, self.app.session
+        subject = self.subject
         if not subject or time.monotonic() - self._answered_at < UNREAD_SECONDS:
             return
-        self._answered_at = time.monotonic()
+        self._answered_at, session = time.monotonic(), self._session_of(subject)
         if isinstance(subject, ToolStep):
             return session.answer(subject.node.id, subject.number, answer)
         if isinstance(subject, AgentNode):
-            return self._answer_hold(subject, answer)
+            return self._answer_hold(session, subject, answer)
         is_qa = subject.place.card == "qa"
         words = {
             "once": "retry" if is_qa else "approve",
@@ -177,10 +192,10 @@ class ApprovalCard(Vertical):
         elif answer == "session":
             self.app.desk.begin(f"/pipeline modify {subject.id} ")
 
-    def _answer_hold(self, node: AgentNode, answer: Answer) -> None:
+    def _answer_hold(self, session: Session, node: AgentNode, answer: Answer) -> None:
         if answer == "once":
-            self.app.engine.debugger.go_on(self.app.session, node.id, subtree=False)
+            self.app.engine.debugger.go_on(session, node.id, subtree=False)
         elif answer == "session":
-            self.app.desk.begin(f"/steer {node.id} ")
+            self.app.desk.begin(f"/steer {address(self.app, node)} ")
         elif answer == "no":
-            self.app.session.stop(node.id)
+            session.stop(node.id)

@@ -134,7 +134,7 @@ class Desk(Vertical):
         from octitui.tui.swarm.pane import SwarmPane
 
         pane = await self.open(SwarmPane, focus)
-        if held := self.app.session.state.held:
+        if held := [node for each in self.app.sessions for node in each.state.held]:
             pane.show_agent(held[0])
         return pane
 
@@ -158,13 +158,18 @@ class Desk(Vertical):
         return self.shown.scrolled or self.chat.transcript
 
     def update(self) -> None:
-        session, state, swarm = self.app.session, self.app.session.state, self.shown_swarm
+        session, swarm = self.app.session, self.shown_swarm
+        states = [each.state for each in self.app.sessions]
         self.shown.update()
         # The Swarm pane shows a pause in place.
         held = [
-            n for n in state.held if not swarm or next(iter(n.holds.values())).cause == "budget"
+            n
+            for state in states
+            for n in state.held
+            if not swarm or next(iter(n.holds.values())).cause == "budget"
         ]
-        self.card.follow([*state.asking, *held, *state.cards])
+        asking = [step for state in states for step in state.asking]
+        self.card.follow([*asking, *held, *session.state.cards])
         commands = [job.typed for job in session.jobs if job.typed]
         self._queue.follow([*commands, *session.queued] if session.running else [])
 

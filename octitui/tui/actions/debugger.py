@@ -5,65 +5,78 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from octitui.agent.breakpoints import read_breakpoint
+from octitui.agent.session import Session
 from octitui.commands.table import first_word
 from octitui.display import as_json
 from octitui.errors import OctituiError
 from octitui.journal.nodes import AgentNode, ModelStep
 from octitui.journal.requests import request_body
 from octitui.tui.actions.table import action
+from octitui.tui.background import address
 
 if TYPE_CHECKING:
     from octitui.tui.app import OctituiApp
 
 
-def named(word: str, nodes: Iterable[AgentNode], kind: str) -> str:
-    """The id of the one agent that has this id or role."""
-    nodes = list(nodes)
-    found = [node for node in nodes if word.lower() in (node.id, node.role)]
+def find(word: str, nodes: dict[AgentNode, str], kind: str) -> AgentNode:
+    """The one agent that has this address or role. A role means the open chat's first."""
+    found = [node for node, name in nodes.items() if word.lower() in (name, node.role)]
+    found = [node for node in found if nodes[node] == node.id] or found
     if len(found) == 1:
-        return found[0].id
-    choices = ", ".join(f"{node.id} ({node.role})" for node in (found or nodes)[-12:])
+        return found[0]
+    choices = ", ".join(f"{nodes[node]} ({node.role})" for node in (found or list(nodes))[-12:])
     raise OctituiError(f"Name one {kind} agent: {choices}." if nodes else f"No agent is {kind}.")
 
 
-def running(app: "OctituiApp", word: str) -> str:
-    nodes = (node for turn in app.session.state.turns[-1:] for node in turn.subtree())
-    return named(word, (node for node in nodes if node.status == "running"), "running")
+def named(word: str, nodes: Iterable[AgentNode], kind: str) -> str:
+    """The id of one of the open chat's agents."""
+    return find(word, {node: node.id for node in nodes}, kind).id
 
 
-def _held(app: "OctituiApp", word: str) -> str:
-    held = app.session.state.held
-    return named(word or (held[0].id if held else ""), held, "paused")
+def running(app: "OctituiApp", word: str) -> tuple[Session, str]:
+    nodes = (n for each in app.sessions for turn in each.state.turns[-1:] for n in turn.subtree())
+    node = find(word, {n: address(app, n) for n in nodes if n.status == "running"}, "running")
+    return app.session_of(node), node.id
 
 
-def _scope(app: "OctituiApp", argument: str) -> tuple[str | None, bool]:
+def _all_held(app: "OctituiApp") -> dict[AgentNode, str]:
+    return {node: address(app, node) for each in app.sessions for node in each.state.held}
+
+
+def _held(app: "OctituiApp", word: str) -> tuple[Session, str]:
+    held = _all_held(app)
+    node = find(word or next(iter(held.values()), ""), held, "paused")
+    return app.session_of(node), node.id
+
+
+def _scopes(app: "OctituiApp", argument: str) -> list[tuple[Session, str | None, bool]]:
     word, rest = first_word(argument)
-    return running(app, word) if word else None, rest.strip().lower() != "only"
+    if word:
+        return [(*running(app, word), rest.strip().lower() != "only")]
+    return [(each, None, True) for each in app.sessions if each is app.session or each.running]
 
 
 @action("pause", "f5", "[agent [only]]")
 def pause(app: "OctituiApp", argument: str) -> None:
     """Hold all agents, or one and those below it, before their next step."""
-    app.engine.debugger.pause(app.session, *_scope(app, argument))
+    for scope in _scopes(app, argument):
+        app.engine.debugger.pause(*scope)
     app.flash("The next turn starts paused" if app.session.starts_paused else "Pausing")
 
 
 @action("step", "f6", "[agent]")
 def step(app: "OctituiApp", argument: str) -> None:
     """Let a paused agent take one step."""
-    app.engine.debugger.step(app.session, _held(app, argument))
+    app.engine.debugger.step(*_held(app, argument))
 
 
 @action("continue", "f7", "[agent [only]]")
 def go_on(app: "OctituiApp", argument: str) -> None:
     """Let paused agents go on. At a cap, this extends it."""
-    held = app.session.state.held
-    all_capped = held and all(
-        hold.cause == "budget" for node in held for hold in node.holds.values()
-    )
-    app.engine.debugger.go_on(
-        app.session, *_scope(app, argument or (held[0].id if all_capped else ""))
-    )
+    held = _all_held(app)
+    all_capped = all(hold.cause == "budget" for node in held for hold in node.holds.values())
+    for scope in _scopes(app, argument or (next(iter(held.values()), "") if all_capped else "")):
+        app.engine.debugger.go_on(*scope)
 
 
 @action("edit", "f8", "[agent]")
@@ -71,17 +84,17 @@ async def edit(app: "OctituiApp", argument: str) -> None:
     """Change the arguments, result or request at which an agent is paused."""
     from octitui.tui.dialogs.editor import Editor
 
-    debugger, name = app.engine.debugger, _held(app, argument)
-    what, text = debugger.editable(app.session, name)
-    title = f"Edit the {what} · {app.session.state.agents[name].role} {name}"
-    if await Editor(title, text, partial(debugger.edit, app.session, name)).ask(app):
+    debugger, (session, name) = app.engine.debugger, _held(app, argument)
+    what, text = debugger.editable(session, name)
+    title = f"Edit the {what} · {session.state.agents[name].name}"
+    if await Editor(title, text, partial(debugger.edit, session, name)).ask(app):
         app.flash("Saved, and still paused")
 
 
 @action("skip", usage="[agent]")
 def skip(app: "OctituiApp", argument: str) -> None:
     """Leave out the call before which an agent is paused."""
-    app.engine.debugger.skip(app.session, _held(app, argument))
+    app.engine.debugger.skip(*_held(app, argument))
 
 
 @action("steer", usage="<agent> <text>")
@@ -89,15 +102,15 @@ def steer(app: "OctituiApp", argument: str) -> None:
     """Send a running agent a message, which it gets before its next model call."""
     word, message = first_word(argument)
     try:
-        name = running(app, word)
+        session, name = running(app, word)
         if not message.strip():
-            raise OctituiError(f"Write: /steer {name} <text>")
-        app.engine.debugger.steer(app.session, name, message.strip())
+            raise OctituiError(f"Write: /steer {word} <text>")
+        app.engine.debugger.steer(session, name, message.strip())
     except OctituiError:
         app.desk.prompt.hand_back([f"/steer {argument}"])
         raise
-    if any(hold.cause == "budget" for hold in app.session.state.agents[name].holds.values()):
-        app.engine.debugger.go_on(app.session, name, subtree=False)
+    if any(hold.cause == "budget" for hold in session.state.agents[name].holds.values()):
+        app.engine.debugger.go_on(session, name, subtree=False)
     app.flash(f"Sent to {name}")
 
 
@@ -126,12 +139,9 @@ async def set_filter(app: "OctituiApp", argument: str) -> None:
 @action("request")
 def copy_request(app: "OctituiApp", argument: str) -> None:
     """Copy the chosen model request, or else the last, as JSON."""
-    state, pane = app.session.state, app.desk.shown_swarm
-    steps = (
-        [*pane.node.steps, pane.node.next_request]
-        if pane and pane.node
-        else list(state.model_steps)
-    )
+    node = pane.chosen if (pane := app.desk.shown_swarm) else None
+    state = (app.session_of(node) if node else app.session).state
+    steps = [*node.steps, node.next_request] if node else list(state.model_steps)
     if pane and pane.step:
         steps = steps[: pane.step.number + 1]
     if not (step := next((each for each in reversed(steps) if isinstance(each, ModelStep)), None)):

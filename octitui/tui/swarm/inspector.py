@@ -71,7 +71,7 @@ class Inspector(Document, can_focus=True):
         return []
 
     def _request_blocks(self, step: ModelStep) -> list[Block]:
-        found = sections(step, self.app.session.state)
+        found = sections(step, self.app.session_of(step.node).state)
         changed = [section for section in found if section.change]
         added = sum(section.tokens for section in changed if section.change == "new")
         change = f"{count(len(changed), 'change')} since the step before, adding ≈{added:,} tokens"

@@ -5,6 +5,7 @@ import time
 from octitui.display import duration, money, one_line, quantity
 from octitui.journal.nodes import AgentNode, ModelStep, Step
 from octitui.journal.trace import activity, shown_status, sign, step_status
+from octitui.tui.background import address
 from octitui.tui.chooser import Chooser
 from octitui.tui.text.lines import Span, spread
 from octitui.tui.themes import Palette
@@ -29,11 +30,13 @@ class AgentTree(Chooser[tuple[str, AgentNode]]):
         lead, node = item
         status, style = shown_status(node), palette.of_status(shown_status(node))
         doing = activity(node) or one_line(node.start.label or node.start.task)
+        access = None if node.parent else self.app.session_of(node).access
         name = [
             (lead, palette.muted),
             (f"{sign(status)} ", style),
             (one_line(node.role), palette.strong),
-            (f" {node.id}  ", palette.muted),
+            (f" {address(self.app, node)}  ", palette.muted),
+            (f"{one_line(access.name)}  " if access else "", palette.accent),
             (doing, palette.text if status in ("running", "ok") else style),
         ]
         spent = f"{quantity(node.spend.tokens)} · {money(node.spend.cost).removeprefix('cost ')}"

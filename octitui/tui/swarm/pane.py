@@ -10,6 +10,7 @@ from textual.containers import Vertical
 from octitui.display import one_line
 from octitui.journal.nodes import AgentNode, ModelStep, Step
 from octitui.journal.trace import branches, shown_status
+from octitui.tui.background import address
 from octitui.tui.chooser import MOVES
 from octitui.tui.pane import Frame, Pane
 from octitui.tui.swarm.inspector import Inspector
@@ -30,12 +31,14 @@ KEYS = {
     "b": "break {condition}",
     "r": "redo {agent}",
     "w": "rewind {agent}",
+    "O": "open {agent}",
     "y": "request",
     "d": "compare",
     "f": "filter ",
     "o": "details",
     "question_mark": "help",
 }
+_OF_THE_OPEN_CHAT = "r", "w"  # for an agent from elsewhere, they open its session first
 _SIDEWAYS = {"right": 1, "l": 1, "tab": 1, "enter": 1, "left": -1, "h": -1}
 
 
@@ -83,8 +86,14 @@ class SwarmPane(Pane):
         return self.inspector
 
     @property
-    def node(self) -> AgentNode | None:
+    def chosen(self) -> AgentNode | None:
         return self.agents.chosen[1] if self.agents.chosen else None
+
+    @property
+    def node(self) -> AgentNode | None:
+        """The chosen agent, if it is of the open chat."""
+        node = self.chosen
+        return node if node and self.app.session_of(node) is self.app.session else None
 
     @property
     def step(self) -> Step | None:
@@ -103,10 +112,10 @@ class SwarmPane(Pane):
         self.agents.redraw()
         self.steps.redraw()
         self.inspector.follow(self.steps.chosen)
-        node, step = self.node, self.step
+        node, step = self.chosen, self.step
         titles = (
             f"Agents with “{one_line(self.filter, 30)}”" if self.filter else "Agents",
-            f"Steps of {one_line(node.role)} {node.id}" if node else "Steps",
+            f"Steps of {one_line(node.role)} {address(self.app, node)}" if node else "Steps",
             f"Step {step.number + 1}" if step else "Agent",
         )
         for frame, title in zip(self._frames, titles, strict=True):
@@ -123,16 +132,17 @@ class SwarmPane(Pane):
         return self.filter.lower() in own.lower() or any(self._matching(node))
 
     def _list_agents(self) -> None:
-        state = self.app.session.state
-        progress = (
-            (len(state.model_steps), len(self.app.session.running), len(state.held))
-            if self.filter
-            else None
-        )
-        if (listed := (state, len(state.agents), self.filter, progress)) == self._listed:
+        state, sessions = self.app.session.state, self.app.sessions
+        sizes = [(each.state, len(each.state.agents)) for each in sessions]
+        progress = self.filter and [
+            (len(each.state.model_steps), len(each.running), len(each.state.held))
+            for each in sessions
+        ]
+        if (listed := (sizes, self.filter, progress)) == self._listed:
             return
-        self._listed, chosen = listed, self.node
-        rows = [row for turn in state.turns for row in branches(turn)]
+        self._listed, chosen = listed, self.chosen
+        turns = sorted((t for each in sessions for t in each.state.turns), key=lambda t: t.start.at)
+        rows = [row for turn in turns for row in branches(turn)]
         if self.filter:
             shown = {each for _, node in rows if self._is_wanted(node) for each in node.lineage()}
             rows = [row for row in rows if row[1] in shown]
@@ -150,7 +160,7 @@ class SwarmPane(Pane):
         )
 
     def _list_steps(self) -> None:
-        node, items, was = self.node, list[Step | AgentNode](), self.steps.chosen
+        node, items, was = self.chosen, list[Step | AgentNode](), self.steps.chosen
         if node:
             steps = list(self._matching(node)) if self.filter else []
             items = [node, *(steps or node.steps), *filter(None, [node.next_request])]
@@ -171,7 +181,7 @@ class SwarmPane(Pane):
 
     def _agent_hints(self) -> list[tuple[str, str]]:
         """The keys that matter most for the chosen agent."""
-        if not (node := self.node):
+        if not (node := self.chosen):
             return []
         if node.holds:
             return [
@@ -193,7 +203,7 @@ class SwarmPane(Pane):
         ]
 
     async def press(self, key: str) -> None:
-        node, step = self.node, self.step
+        node, step = self.chosen, self.step
         if not node and "{" in KEYS[key]:
             return
         tool = None if isinstance(step, ModelStep) else step
@@ -202,7 +212,12 @@ class SwarmPane(Pane):
             if tool
             else f"role {shlex.quote(node.role if node else '')}"
         )
-        command = KEYS[key].format(agent=node.id if node else "", condition=condition)
+        if node and not self.node and key in _OF_THE_OPEN_CHAT:
+            await self.app.action_do("open", address(self.app, node))
+            if not self.node:
+                return
+        agent = address(self.app, node) if node else ""
+        command = KEYS[key].format(agent=agent, condition=condition)
         if command.endswith(" "):
             self.app.desk.begin(f"/{command}")
         else:
