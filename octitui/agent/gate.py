@@ -13,6 +13,7 @@ from octitui.agent.budget import CapReachedError
 from octitui.agent.debugger import Debugger
 from octitui.agent.outputs import bounded
 from octitui.agent.permissions import may_read
+from octitui.agent.provider_calls import record_provider_calls
 from octitui.agent.setup import AgentFailedError, Part, Prompt
 from octitui.agent.snapshots import Snapshots
 from octitui.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResult
@@ -61,6 +62,7 @@ class Gate:
         except ModelError:
             await self.debugger.pass_by(agent, agent.node.steps[-1], "after")
             raise
+        record_provider_calls(agent.session, step)
         await self.debugger.pass_by(agent, step, "after")
         return step
 
@@ -85,7 +87,8 @@ class Gate:
                 reply = await self._complete(agent, model, step)
         except BaseException as error:
             reason = str(error) if isinstance(error, OctituiError) else "Stopped."
-            session.record(e.ModelFailed(step.number, reason, step.text, agent=node.id))
+            status = error.status if isinstance(error, ModelError) else None
+            session.record(e.ModelFailed(step.number, reason, step.text, status, agent=node.id))
             raise
         session.record(
             e.ModelFinished(step.number, with_calls_from_text(reply, offered), agent=node.id)
@@ -164,7 +167,8 @@ class Gate:
             session.expose(context.exposures)
             if tool.effect != "read":  # a read has no effect that a crash could leave unrecorded
                 await session.commit()
-            async with nullcontext() if tool.effect == "delegate" else agent.budget.working():
+            is_idle = tool.effect == "delegate" or tool.waits
+            async with nullcontext() if is_idle else agent.budget.working():
                 result = await tool.run(context, arguments)
         session.expose(context.exposures)
         for revise in self.revisers:
@@ -191,6 +195,7 @@ class Gate:
             result.exit_code,
             context.versions,
             files=result.files,
+            is_json=result.is_json,
             agent=context.agent.node.id,
         )
 
@@ -203,7 +208,13 @@ def _stored(agent: "Agent", model: Model, prompt: Prompt) -> e.PromptSet:
         for name, tool in prompt.tools.items()
     )
     return e.PromptSet(
-        system, tools, model.options, model.cache_marks, model.small, agent=agent.node.id
+        system,
+        tools,
+        model.options | prompt.options,
+        model.cache_marks and prompt.cache != "off",
+        model.small,
+        "1h" if prompt.cache == "extended" else "",
+        agent=agent.node.id,
     )
 
 

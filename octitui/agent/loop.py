@@ -10,7 +10,6 @@ import msgspec
 from octitui.agent import compaction, symptoms
 from octitui.agent.budget import Budget, CapReachedError
 from octitui.agent.gate import Gate
-from octitui.agent.outputs import MAX_RESULT_CHARACTERS
 from octitui.agent.session import Session
 from octitui.agent.setup import Abilities, AgentFailedError, AgentSetup, Part
 from octitui.agent.tool import Arguments, Tool
@@ -45,7 +44,7 @@ class Agent:
         self.gate, self.session, self.setup, self.node = gate, session, setup, node
         self.budget = Budget(self)
         self.tools: dict[str, Tool] = {}
-        self.result_limit = MAX_RESULT_CHARACTERS
+        self.result_limit = setup.result_limit
         self.inbox = [] if node.parent else session.queued  # joins the history before the next call
         self.model_name = node.model
         self.holds: dict[int, asyncio.Future[str]] = {}
@@ -64,7 +63,7 @@ class Agent:
 
         `work` stands in for the loop in a turn that the engine carries out itself.
         """
-        self.work = asyncio.create_task(work(self) if work else self._loop())
+        self.work = asyncio.create_task(work(self) if work else self.converse())
         self.session.running[self.node.id] = self
         self.session.starts_paused = False
         try:
@@ -106,9 +105,7 @@ class Agent:
         show = partial(self.session.show_progress, agent=self.node.id)
         return await self.gate.models.prepare(self.model_name, show)
 
-    async def call(
-        self, tool: Tool, arguments: Arguments, by: Literal["user", "scorer"]
-    ) -> ToolStep:
+    async def call(self, tool: Tool, arguments: Arguments, by: e.Caller) -> ToolStep:
         """Make a call that no model asked for. It goes through the gate like any other."""
         if not self._checks_made:  # one from before a crash is never run again
             call = e.Call(new_call_id(), tool.name, msgspec.json.encode(arguments).decode())
@@ -118,17 +115,19 @@ class Agent:
             await self.gate.tool_step(self, step, {tool.name: tool})
         return step
 
-    async def _loop(self) -> str:
+    async def converse(self) -> str:
         if self.session.replay and await self.session.replay.follow(self):
             return ""
         step, was_empty = self._reply_in_hand(), False
         while True:
             step = step or await self._ask_or_fall_back()
+            if step.calls and step.prompt.options.get("tool_choice") == "none":
+                return ""  # it was told to answer, so these calls never run
             if calls := step.calls:
                 await self.run_calls([call for call in calls if not call.result])
                 if warning := symptoms.repetition(self.node):
                     self.session.notice(warning, "warning")
-            else:
+            elif step.provider_fields.get("stop_reason") != "pause_turn":
                 symptoms.check_is_whole(step, bool(self.tools))
                 if not step.text.strip():
                     if was_empty:
@@ -149,7 +148,7 @@ class Agent:
         if not (isinstance(last, ModelStep) and last.node is self.node and last.reply):
             return None
         self.tools = (
-            self.setup.prompt(self.node, Abilities(last.prompt.small)).tools
+            self.setup.prompt(self.node, Abilities(last.prompt.small, model=last.model)).tools
             if last.prompt.tools
             else {}
         )
@@ -163,13 +162,24 @@ class Agent:
             return await self._ask()
         except (ModelError, SetupError) as error:
             backup = self.setup.lane.backup
-            if not backup or backup == self.model_name:
+            is_strict = self.node.start.block is not None
+            if backup in (None, self.model_name) or (is_strict and not self._is_outage(error)):
                 raise
+            assert backup
             self.session.notice(
                 f"{error} {self.node.name} goes on with the backup, {backup}.", "warning"
             )
             self.model_name = backup
-            return await self._ask()
+            try:
+                return await self._ask()
+            except (ModelError, SetupError) as second:
+                raise (error if is_strict else second) from None
+
+    def _is_outage(self, error: OctituiError) -> bool:
+        """A protocol's backup takes over only then, and only if the user has seen no text."""
+        last = self.node.steps[-1] if self.node.steps else None
+        has_spoken = isinstance(last, ModelStep) and last.text
+        return isinstance(error, ModelError) and error.retry_in is not None and not has_spoken
 
     async def _ask(self) -> ModelStep:
         model = await self.prepare_model()
@@ -179,9 +189,9 @@ class Agent:
                 raise ModelError(problem, f"Run /lane {self.setup.lane_name} <model>.")
             self.session.notice(f"{problem} It can only chat. Pick another with /model.", "warning")
         await self.read_inbox()
-        prompt = self.setup.prompt(self.node, Abilities(model.small, model.calls_tools))
+        prompt = self.setup.prompt(self.node, Abilities(model.small, model.calls_tools, model.name))
         self.tools = prompt.tools
-        self.result_limit = min(MAX_RESULT_CHARACTERS, model.context or MAX_RESULT_CHARACTERS)
+        self.result_limit = min(self.setup.result_limit, model.context or self.setup.result_limit)
         await compaction.make_room(self, model, prompt)
         for _ in range(MAX_REFUSALS):
             try:
@@ -203,20 +213,41 @@ class Agent:
 
     async def run_calls(self, steps: Sequence[ToolStep]) -> None:
         """In order, except that the spawns of one parallel group run together."""
+        if self.setup.at_once:
+            return await self._run_together(self._grouped(steps, _in_the_sandbox))
+        for group in self._grouped(steps, _parallel_group):
+            if len(group) == 1:
+                await self._run_in_order(group)
+            else:
+                self.setup.narrate("spawn_parallel", count=len(group))
+                await self._run_together([[step] for step in group])
+
+    def _grouped(
+        self, steps: Sequence[ToolStep], name_of: Callable[[Tool, ToolStep], object]
+    ) -> list[list[ToolStep]]:
         groups: dict[object, list[ToolStep]] = {}
         for step in steps:
             tool = self.tools.get(step.call.name)
-            group = (step.arguments or {}).get("parallelGroup")
-            is_parallel = tool and tool.effect == "delegate" and group not in (None, "")
-            groups.setdefault(str(group) if is_parallel else step, []).append(step)
-        for together in groups.values():
-            if len(together) == 1:
-                await self.gate.tool_step(self, together[0], self.tools)
-                continue
-            self.setup.narrate("spawn_parallel", count=len(together))
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    for step in together:
-                        tasks.create_task(self.gate.tool_step(self, step, self.tools))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+            groups.setdefault((tool and name_of(tool, step)) or step, []).append(step)
+        return list(groups.values())
+
+    async def _run_in_order(self, steps: Sequence[ToolStep]) -> None:
+        for step in steps:
+            await self.gate.tool_step(self, step, self.tools)
+
+    async def _run_together(self, groups: list[list[ToolStep]]) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for group in groups:
+                    tasks.create_task(self._run_in_order(group))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+
+def _parallel_group(tool: Tool, step: ToolStep) -> str:
+    group = (step.arguments or {}).get("parallelGroup")
+    return str(group) if tool.effect == "delegate" and group is not None else ""
+
+
+def _in_the_sandbox(tool: Tool, step: ToolStep) -> bool:
+    return tool.family == "sandbox"

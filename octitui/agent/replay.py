@@ -9,10 +9,11 @@ from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING
 
+from msgspec import json
 from msgspec.structs import replace
 
 from octitui.agent.permissions import judge
-from octitui.agent.replay_plan import ReplayPlan, prompt_difference
+from octitui.agent.replay_plan import ReplayPlan, block_difference, prompt_difference
 from octitui.agent.setup import Abilities, AgentFailedError
 from octitui.agent.tool import Tool, ToolError
 from octitui.agent.undoing import plan_undo, restore
@@ -56,6 +57,8 @@ class Replay:
             return replace(started, agent=name)
         # A file from elsewhere must not choose the model that a live step calls.
         model = started.model if plan.model or plan.recording.is_foreign else twin.start.model
+        if started.block and not plan.check:
+            model = started.model  # the protocol's file names it, and may have changed
         task = twin.start.task
         if redo and redo.agent == twin.id:
             # A child takes its lane's model of today: the user may just have mended the lane.
@@ -104,6 +107,16 @@ class Replay:
         recorded = self._recorded[step.node.id].steps[step.number]
         assert isinstance(recorded, ToolStep)
         return recorded
+
+    async def enter(self, agent: "Agent", arguments: object = None) -> None:
+        """Begin a protocol's block that calls no model. `arguments` are those of its one call."""
+        twin = self._recorded.get(agent.node.id)
+        if not twin or twin.start.parts != agent.node.start.parts:
+            await self._go_live(agent, "it has changed" if twin else "it was not in the recording")
+        elif arguments is not None:
+            made = [json.decode(step.call.arguments) for step in twin.tool_steps if step.result]
+            if made != [arguments]:
+                await self._go_live(agent, "its arguments have changed")
 
     async def follow(self, agent: "Agent") -> bool:
         """Whether the agent came to its recorded end. If not, it is live from where it stands."""
@@ -164,9 +177,12 @@ class Replay:
     def _prompt_change(self, agent: "Agent", recorded: ModelStep | ToolStep) -> str:
         assert isinstance(recorded, ModelStep)
         prompt = agent.setup.prompt(
-            agent.node, Abilities(recorded.prompt.small, bool(recorded.prompt.tools))
+            agent.node,
+            Abilities(recorded.prompt.small, bool(recorded.prompt.tools), recorded.model),
         )
         agent.tools = prompt.tools
+        if agent.node.start.block and (change := block_difference(agent.node, prompt, recorded)):
+            return change
         return prompt_difference(
             self.plan, prompt, recorded, {tool.name for tool in agent.setup.available}
         )

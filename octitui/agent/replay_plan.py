@@ -14,6 +14,7 @@ from octitui.journal.nodes import AgentNode, ModelStep, ToolStep
 from octitui.journal.receipts import ran_command
 from octitui.journal.recordings import Recording
 
+_OF_THE_ROUTE = ("model", "stream", "stream_options", "usage", "num_ctx")
 _PLAIN_REPLAY = (
     "Each step takes its recorded result. An agent whose input has changed runs live from there, "
     "once the files of its later steps are put back. `replay --check` tells whether one would."
@@ -144,7 +145,7 @@ def prompt_difference(
     state = plan.recording.state
     if plan.model and plan.model != recorded.node.start.model:
         return f"the model was {recorded.node.start.model}"
-    ignored = ("date", "folder") if plan.check else ("date",)
+    ignored = ("date", "folder", "skills", "set-up") if plan.check else ("date",)
     then = [state.parts[number] for number in (*recorded.prompt.system, *recorded.prompt.tools)]
     before = [(part.source, part.text) for part in then]
     after = [(part.source, part.text) for part in prompt.system if part.text]
@@ -169,6 +170,22 @@ def prompt_difference(
         if old[source] != new[source]:
             return f'"{source}" has changed.\n{first_change(old[source], new[source])}'
     return ""
+
+
+def block_difference(node: AgentNode, prompt: Prompt, recorded: ModelStep) -> str:
+    """A block's thread is no copy: the blocks before it wrote to it afresh."""
+    if node.start.model != recorded.node.start.model:
+        return f"the model was {recorded.node.start.model}"
+    own = {k: v for k, v in recorded.prompt.options.items() if k not in _OF_THE_ROUTE}
+    if changed := [
+        name for name in own | prompt.options if own.get(name) != prompt.options.get(name)
+    ]:
+        return f'"{changed[0]}" has changed'
+    before, after = (
+        "\n".join(entry.output if isinstance(entry, ToolStep) else entry.text for entry in history)
+        for history in (recorded.history[: recorded.history_length], node.conversation.history)
+    )
+    return "" if before == after else f"its thread has changed.\n{first_change(before, after)}"
 
 
 def first_change(before: str, after: str) -> str:

@@ -1,9 +1,10 @@
 """All that differs from one agent to another."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from octitui.agent.outputs import MAX_RESULT_CHARACTERS
 from octitui.agent.tool import Tool
 from octitui.config.settings import Lane
 from octitui.errors import OctituiError
@@ -27,6 +28,7 @@ class Abilities(NamedTuple):
 
     small: bool
     calls_tools: bool = True
+    model: str = ""
 
 
 class Narrate(Protocol):
@@ -43,6 +45,8 @@ class AgentFailedError(OctituiError):
 class Prompt:
     system: list[Part]
     tools: dict[str, Tool]
+    options: dict[str, Any] = field(default_factory=dict)  # further fields of the request
+    cache: Literal["auto", "extended", "off"] = "auto"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +60,8 @@ class AgentSetup:
     narrate: Narrate
     available: Sequence[Tool]  # to any role
     summary_model: str | None = None
+    at_once: bool = False  # the calls of one reply run side by side
+    result_limit: int = MAX_RESULT_CHARACTERS
     checks_files: bool = False  # its review looks at the workspace
     # Judges an answer. It returns what to send back, or "" to accept, or raises AgentFailedError.
     review: Callable[["Agent"], Awaitable[str]] | None = None

@@ -13,7 +13,7 @@ REPEATS_FLAGGED = 3
 def check_is_whole(step: ModelStep, has_tools: bool) -> None:
     """A reply that only looks like an answer must not end the turn as if it were one."""
     finish = step.reply.finish if step.reply else ""
-    if finish == "length":
+    if finish == "length" and not _is_capped(step):
         problem = f"The reply was cut off at the output limit of {step.model}."
         raise ModelError(problem, 'Say "go on" for the rest.')
     if finish in ("content_filter", "refusal"):
@@ -21,6 +21,11 @@ def check_is_whole(step: ModelStep, has_tools: bool) -> None:
     if has_tools and looks_like_a_call(step.text):
         problem = f"{step.model} is not making real tool calls: it wrote one as text."
         raise ModelError(problem, "Nothing ran. Pick a model that can call tools, with /model.")
+
+
+def _is_capped(step: ModelStep) -> bool:
+    """Whether a protocol's author set the limit, and so expects it to be reached."""
+    return bool(step.node.start.block) and any("tokens" in name for name in step.prompt.options)
 
 
 def repetition(node: AgentNode) -> str:

@@ -36,7 +36,15 @@ class ToolResult:
     diff: str = ""
     changed: tuple[str, ...] = ()
     seen: dict[str, str] = field(default_factory=dict)
+    is_json: bool = False  # the output stands for a value
     files: tuple[File, ...] = ()  # for the user, who sees them in the chat
+
+    @classmethod
+    def of(cls, value: object, **more: Any) -> "ToolResult":
+        """Text as it is, and any other value as JSON."""
+        if isinstance(value, str):
+            return cls(value, **more)
+        return cls(msgspec.json.encode(value).decode(), is_json=True, **more)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +94,7 @@ class Tool:
     depths: tuple[int, ...] | None = None  # if set, agents have it by their depth, not their role
     exposes: Exposure | None = None  # what its results are, for the flow guard
     essential: bool = False  # small models get only these
+    waits: bool = False  # for a person, so the agent's clock does not run
     command: str = ""  # the argument that holds a shell command
     # Given the call's context and arguments, in a thread, it rules in place of `effect`'s default.
     ruling: Callable[..., Verdict | None] | None = None

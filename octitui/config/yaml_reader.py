@@ -4,19 +4,25 @@ Plain YAML guesses: `no` is false and `1.10` is 1.1. Here both stay text where t
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import yaml
 from msgspec import inspect
 
-from octitui.errors import FileError, suggest
+from octitui.errors import FileError, Issue, suggest
 
 T = TypeVar("T")
-MAX_DEPTH, MAX_VALUES = 50, 100_000
+Keys = tuple[str, ...]
+Lines = dict[Keys, int]
+MAX_DEPTH, MAX_VALUES = 50, 100_000  # long text counts as one value for each 100 characters
+_WRONG = object()
+_CORE_SCHEMA = re.compile(
+    r"[Tt]rue|TRUE|[Ff]alse|FALSE|-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d\d?)?"
+)
 _FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*$", re.S | re.M)
 _SCALARS = {
     inspect.BoolType: (bool, "true or false"),
@@ -28,8 +34,19 @@ _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 def read_yaml(path: Path, text: str, shape: type[T]) -> T:
     root = compose(path, text) or yaml.MappingNode("", [], None, None)
-    value: T = _Reader(path).read(root, _type_info(shape), 0)
+    value: T = _Reader(path).read(root, _type_info(shape), ())
     return value
+
+
+def survey_yaml(path: Path, text: str, shape: type[T]) -> tuple[T | None, list[Issue], Lines]:
+    """Read on past each fault, to find them all. What is wrong is left out, or empty if required."""
+    reader = _Reader(path, issues := list[Issue]())
+    try:
+        root = compose(path, text) or yaml.MappingNode("", [], None, None)
+        value = reader.read(root, _type_info(shape), ())
+    except FileError as error:
+        return None, [Issue.of(error)], {}
+    return None if value is _WRONG else value, issues, reader.lines
 
 
 def read_front_matter(path: Path, text: str, shape: type[T]) -> tuple[T, str]:
@@ -87,67 +104,108 @@ def _loose(key: str) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, issues: list[Issue] | None = None) -> None:
+        """Without `issues` to add to, it raises at the first fault."""
+        self._path, self._issues = path, issues
         self._values = 0
+        self.lines: Lines = {}
 
-    def _error(self, node: yaml.Node, problem: str) -> FileError:
-        return FileError(self._path, line_of(node), problem)
+    def _report(self, line: int, problem: str, keys: Keys, is_harmless: bool = False) -> None:
+        if self._issues is None:
+            raise FileError(self._path, line, problem)
+        severity: Literal["warning", "error"] = "warning" if is_harmless else "error"
+        self._issues.append(Issue(self._path, line, severity, problem, ".".join(keys)))
 
-    def read(self, node: yaml.Node, shape: inspect.Type, depth: int) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES or depth > MAX_DEPTH:
-            raise self._error(node, "The aliases expand too far. Write the values out.")
+    def read(self, node: yaml.Node, shape: inspect.Type, keys: Keys) -> Any:
+        self._values += 1 + (len(node.value) // 100 if isinstance(node, yaml.ScalarNode) else 0)
+        if self._values > MAX_VALUES or len(keys) > MAX_DEPTH:
+            problem = "The aliases expand too far. Write the values out."
+            raise FileError(self._path, line_of(node), problem)
+        self.lines.setdefault(keys, line_of(node))
         try:
-            return self._convert(node, shape, depth + 1)
+            return self._convert(node, shape, keys)
         except ValueError as error:  # raised by the type's own checks
-            raise self._error(node, str(error)) from error
+            self._report(line_of(node), str(error), keys)
+            return _WRONG
 
-    def _convert(self, node: yaml.Node, shape: inspect.Type, depth: int) -> Any:
+    def _convert(self, node: yaml.Node, shape: inspect.Type, keys: Keys) -> Any:
         match shape:
             case inspect.UnionType(types=options):
-                return self._convert(node, _fitting(node, options), depth)
+                return self._convert(node, _fitting(node, options), keys)
             case inspect.StructType():
-                return self._struct(node, shape, depth)
-            case inspect.DictType(key_type=keys, value_type=values):
-                pairs = self._pairs(node)
-                return {self.read(k, keys, depth): self.read(v, values, depth) for k, v in pairs}
+                return self._struct(node, shape, keys)
+            case inspect.DictType():
+                return self._dict(node, shape, keys)
             case inspect.VarTupleType(item_type=item):
                 items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-                return tuple(self.read(each, item, depth) for each in items if not is_null(each))
+                return tuple(self._items([each for each in items if not is_null(each)], item, keys))
+            case inspect.AnyType() if isinstance(node, yaml.MappingNode):
+                return self._dict(node, inspect.DictType(inspect.StrType(), shape), keys)
+            case inspect.AnyType() if isinstance(node, yaml.SequenceNode):
+                return self._items(node.value, shape, keys)
+            case inspect.AnyType() if isinstance(node, yaml.ScalarNode):
+                return _untyped(node)
         if not isinstance(node, yaml.ScalarNode):
             raise ValueError("Expected one value here. If it has : [ or { in it, put it in quotes.")
         return _scalar(node.value, shape)
 
-    def _pairs(self, node: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
-        if is_null(node):
-            return []
-        if not isinstance(node, yaml.MappingNode):
+    def _items(self, nodes: list[yaml.Node], shape: inspect.Type, keys: Keys) -> list[Any]:
+        items = (self.read(node, shape, (*keys, str(n))) for n, node in enumerate(nodes))
+        return [item for item in items if item is not _WRONG]
+
+    def _pairs(self, node: yaml.Node, keys: Keys) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+        if not (is_null(node) or isinstance(node, yaml.MappingNode)):
             raise ValueError('Expected lines of the form "name: value" here.')
         seen: dict[str, int] = {}
-        for key, _ in node.value:
+        for key, value in () if is_null(node) else node.value:
             if not isinstance(key, yaml.ScalarNode):
-                raise self._error(key, "Expected a name here. Put text with { or [ in quotes.")
-            if first := seen.get(key.value.lower()):
-                raise self._error(key, f'"{key.value}" is also set on line {first}. Keep one.')
-            seen[key.value.lower()] = line_of(key)
-        return [(key, value) for key, value in node.value if not is_null(value)]
+                problem = "Expected a name here. Put text with { or [ in quotes."
+                self._report(line_of(key), problem, keys)
+            elif first := seen.get(key.value.lower()):
+                problem = f'"{key.value}" is also set on line {first}. Keep one.'
+                self._report(line_of(key), problem, (*keys, key.value))
+            else:
+                seen[key.value.lower()] = line_of(key)
+                yield key, value
 
-    def _struct(self, node: yaml.Node, shape: inspect.StructType, depth: int) -> Any:
+    def _dict(self, node: yaml.Node, shape: inspect.DictType, keys: Keys) -> dict[Any, Any]:
+        """A name with nothing after it is left out, unless nothing is a value that it can have."""
+        is_surveyed = self._issues is not None
+        keeps_null = is_surveyed or isinstance(shape.value_type, inspect.AnyType)
+        pairs = [
+            (self.read(key, shape.key_type, own), self.read(value, shape.value_type, own))
+            for key, value in self._pairs(node, keys)
+            if (own := (*keys, key.value)) and (keeps_null or not is_null(value))
+        ]
+        return {key: value for key, value in pairs if key is not _WRONG and value is not _WRONG}
+
+    def _struct(self, node: yaml.Node, shape: inspect.StructType, keys: Keys) -> Any:
         fields = {_loose(field.name): field for field in shape.fields}
         values = {}
-        for key, value in self._pairs(node):
-            field = fields.get(_loose(key.value))
-            if not field:
+        for key, value in self._pairs(node, keys):
+            if is_null(value):
+                continue
+            if field := fields.get(_loose(key.value)):
+                self.lines[own := (*keys, field.encode_name)] = line_of(key)
+                values[field.name] = self.read(value, field.type, own)
+            else:
                 hint = suggest(key.value, (each.encode_name for each in shape.fields))
-                raise self._error(key, f'"{key.value}" is not a setting here. {hint}')
-            values[field.name] = self.read(value, field.type, depth)
-        for field in shape.fields:
-            if field.required and field.name not in values:
-                raise ValueError(
-                    f'"{field.encode_name}" needs a value. Put it in quotes if it has a #.'
-                )
-        return shape.cls(**values)
+                problem = f'"{key.value}" is not a setting here. {hint}'
+                self._report(line_of(key), problem, (*keys, key.value), is_harmless=True)
+        for field in (field for field in shape.fields if field.required):
+            if field.name not in values:
+                problem = f'"{field.encode_name}" needs a value. Put it in quotes if it has a #.'
+                self._report(line_of(node), problem, keys)
+            if values.get(field.name, _WRONG) is _WRONG:
+                values[field.name] = ""
+        return shape.cls(**{name: each for name, each in values.items() if each is not _WRONG})
+
+
+def _untyped(node: yaml.ScalarNode) -> Any:
+    """By the rules of YAML 1.2, where `off` and `16:9` are text."""
+    if not node.style and _CORE_SCHEMA.fullmatch(node.value):
+        return msgspec.json.decode(node.value.lower())
+    return None if is_null(node) else node.value
 
 
 def _fitting(node: yaml.Node, options: tuple[inspect.Type, ...]) -> inspect.Type:
@@ -177,4 +235,6 @@ def _scalar(text: str, shape: inspect.Type) -> Any:
         raise ValueError(f'Expected {expected}, not "{text}".') from None
     if (least := getattr(shape, "ge", None)) is not None and not value >= least:
         raise ValueError(f"Expected {least} or more, not {text}.")
+    if (most := getattr(shape, "le", None)) is not None and value > most:
+        raise ValueError(f"Expected {most} or less, not {text}.")
     return value

@@ -28,6 +28,8 @@ Versions = dict[str, tuple[str, str]]
 UNKNOWN_VERSION = "?"  # the file may have been there, but was not stored
 Answer = Literal["once", "session", "always", "no"]
 Level = Literal["info", "narration", "warning", "error"]
+Caller = Literal["user", "scorer", "router", "block", "provider"]
+Display = Literal["hidden", "name", "description", "title", "stream"]
 Exposure = Literal["credentials", "private", "outside"]
 PipelineStatus = Literal[
     "running", "awaiting_approval", "paused", "completed", "failed", "cancelled"
@@ -80,6 +82,28 @@ class File(Value, frozen=True):
     size: int
 
 
+class Look(Value, frozen=True):
+    """How much of a protocol's block or tool its user sees."""
+
+    display: Display
+    label: str = ""
+
+
+class Block(Value, frozen=True):
+    """A step of a protocol's handler. Its kind is the node's role, and its name the task."""
+
+    look: Look
+    thread: str = ""  # the conversation that it works on, if any
+    independent: bool = False  # its reply stays out of the main thread
+    response_type: str = ""
+    tools: dict[str, Look] = {}
+
+
+class Trigger(Value, frozen=True):
+    name: str  # "" for a worker that is run by itself
+    input: dict[str, Any] = {}
+
+
 class Setting(Value, frozen=True):
     """What shaped a turn from outside, for resuming or replaying it."""
 
@@ -116,12 +140,18 @@ class AgentStarted(Fact, frozen=True):
     is_command: bool = False  # a turn that the engine carries out: no model sees its task
     setting: int | None = None  # of a turn: the part that holds its Setting
     stage: tuple[str, int] | None = None  # a pipeline, and a place in it
+    trigger: Trigger | None = None  # of a turn that a protocol's handler carries out
+    block: Block | None = None
 
 
 class MessageAdded(Fact, frozen=True):
     text: str
-    by: Literal["user", "engine", "review"] = "user"
+    by: Literal["user", "engine", "review", "thread"] = "user"  # a thread's was shown there
     parts: tuple[int, ...] = ()
+    role: Literal["user", "assistant", "system"] = "user"
+    shown: str | None = None  # to the user, in place of the text
+    files: tuple[File, ...] = ()
+    thread: str = ""  # one of the agent's threads, in place of its own conversation
 
 
 class MessageWithdrawn(Fact, frozen=True):
@@ -136,6 +166,7 @@ class PromptSet(Fact, frozen=True):
     options: dict[str, Any]
     cache_marks: bool = False
     small: bool = False
+    cache_ttl: str = ""
 
 
 class ModelStarted(Fact, frozen=True):
@@ -172,13 +203,14 @@ class ModelFailed(Fact, frozen=True):
     step: int
     error: str
     text: str = ""  # what had arrived
+    status: int | None = None  # HTTP's, or 0 if the server was not reached
 
 
 class CallAdded(Fact, frozen=True):
     """A tool step that no model asked for. It is no part of the history."""
 
     call: Call
-    by: Literal["user", "scorer"]
+    by: Caller
 
 
 class ApprovalRequested(Fact, frozen=True):
@@ -194,6 +226,12 @@ class ApprovalRequested(Fact, frozen=True):
 class ApprovalAnswered(Fact, frozen=True):
     step: int
     answer: Answer
+
+
+class ResultRequested(Fact, frozen=True):
+    """A declared tool has nothing to run, so its call waits for the user or a client."""
+
+    step: int
 
 
 class ToolStarted(Fact, frozen=True):
@@ -219,6 +257,7 @@ class ToolFinished(Fact, frozen=True):
     replayed: bool = False
     stale: bool = False
     files: tuple[File, ...] = ()
+    is_json: bool = False  # the output stands for a value
 
 
 class AgentFinished(Fact, frozen=True):
@@ -287,6 +326,22 @@ class ModelChosen(Fact, frozen=True):
     """The root's model for the rest of the session."""
 
     model: str
+
+
+class ProtocolChosen(Fact, frozen=True):
+    """The session is a chat with this protocol."""
+
+    slug: str
+    folder: str  # from the workspace, if it is inside
+    input: dict[str, Any] = {}
+
+
+class ValueSet(Fact, frozen=True):
+    """A protocol's variable or resource. With an agent, it is that worker's own."""
+
+    name: str
+    value: Any
+    is_resource: bool = False
 
 
 class SkillsPinned(Fact, frozen=True):
@@ -362,6 +417,9 @@ Event = (
     | HistoryCompacted
     | ModelChosen
     | SkillsPinned
+    | ProtocolChosen
+    | ValueSet
+    | ResultRequested
     | Exposed
     | PipelineStarted
     | PipelineMoved

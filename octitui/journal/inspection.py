@@ -73,7 +73,7 @@ def _fixed_parts(step: ModelStep | None, parts: list[PartStored]) -> dict[str, s
 def _history_text(entry: Entry, parts: list[PartStored]) -> tuple[str, str]:
     match entry:
         case Message():
-            return ("user" if entry.by == "user" else "engine note"), entry.text
+            return (entry.role if entry.by in ("user", "thread") else "engine note"), entry.text
         case ToolStep():
             return f"result of {entry.call.name}", as_message(entry, parts, "")["content"]
         case ModelStep():

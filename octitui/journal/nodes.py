@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -13,8 +14,11 @@ from octitui.journal.events import (
     AgentStatus,
     ApprovalRequested,
     Call,
+    Caller,
     CommandStarted,
+    File,
     Held,
+    Look,
     PipelineMoved,
     PipelineStarted,
     PromptSet,
@@ -59,8 +63,11 @@ class Spend:
 @dataclass(eq=False, slots=True)
 class Message:
     text: str
-    by: Literal["user", "engine", "review"]
+    by: Literal["user", "engine", "review", "thread"]
     parts: tuple[int, ...] = ()
+    role: str = "user"
+    shown: str | None = None
+    files: tuple[File, ...] = ()
 
 
 @dataclass(eq=False)
@@ -93,6 +100,10 @@ class ModelStep(Timed):
     replayed: bool = False
     calls: list["ToolStep"] = field(default_factory=list)
 
+    @property
+    def provider_fields(self) -> dict[str, Any]:
+        return dict(self.reply.extra.get("provider_specific_fields", {})) if self.reply else {}
+
 
 @dataclass(eq=False)
 class ToolStep(Timed):
@@ -100,7 +111,7 @@ class ToolStep(Timed):
     number: int
     call: Call
     status: Literal["pending", "asking", "running"] | ToolOutcome = "pending"
-    by: Literal["model", "user", "scorer"] = "model"
+    by: Literal["model"] | Caller = "model"
     approval: ApprovalRequested | None = None
     command: CommandStarted | None = None
     result: ToolFinished | None = None
@@ -127,6 +138,20 @@ class ToolStep(Timed):
     @property
     def output(self) -> str:
         return self.edited_output or (self.result.output if self.result else "")
+
+    @property
+    def value(self) -> Any:
+        """The output as a protocol's variable or a client gets it."""
+        if self.edited_output or (self.result and self.result.is_json):
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(self.output)
+        return self.output
+
+    @property
+    def look(self) -> Look | None:
+        """If it is a protocol's."""
+        block = self.node.start.block
+        return block and block.tools.get(self.call.name, Look("name", self.call.name))
 
     @property
     def replayed(self) -> bool:
@@ -174,6 +199,9 @@ class AgentNode(Timed):
     children: list["AgentNode"] = field(default_factory=list)
     spend: Spend = field(default_factory=Spend)  # with all below it
 
+    threads: dict[str, Conversation] = field(default_factory=dict)  # of a trigger or a worker
+    values: dict[str, Any] = field(default_factory=dict)  # a worker's variables
+
     holds: dict[int, Held] = field(default_factory=dict)  # by step
     next_request: ModelStep | None = None  # while it is held before a model call
     extensions: dict[str, float] = field(default_factory=dict)  # of its caps, by unit
@@ -203,6 +231,18 @@ class AgentNode(Timed):
     def name(self) -> str:
         """As messages call it, such as "qa n4"."""
         return f"{self.role} {self.id}"
+
+    @property
+    def is_in_sight(self) -> bool:
+        """Whether a block's doings reach the user. A worker passes them on only if it streams."""
+        above = (each.start.block for each in self.lineage() if each is not self)
+        return all(block.look.display == "stream" for block in above if block and not block.tools)
+
+    @property
+    def speaks_in_chat(self) -> bool:
+        block = self.start.block
+        is_own = block and self.depth == 1 and not block.independent
+        return bool(is_own and block and block.look.display == "stream") or not self.parent
 
     @property
     def succeeded(self) -> bool:

@@ -117,5 +117,7 @@ def _check(recording: Recording) -> None:
         raise ValueError("a part of a prompt is missing")
     for node in state.agents.values():
         state.setting_of(node)
-        if node.depth > 2 or any(step.number != n for n, step in enumerate(node.steps)):
+        if node.depth > (12 if node.start.block else 2) or any(
+            step.number != n for n, step in enumerate(node.steps)
+        ):
             raise ValueError("its tree is malformed")

@@ -22,22 +22,20 @@ def request_body(step: ModelStep, parts: list[PartStored]) -> Json:
     system = "\n\n".join(parts[number].text for number in prompt.system)
     messages = [{"role": "system", "content": system}]
     history = step.history[: step.history_length]
-    if prompt.tools:
+    tools = [*(msgspec.Raw(parts[n].text) for n in prompt.tools), *prompt.options.get("tools", ())]
+    if tools:
         messages += [as_message(entry, parts, step.model) for entry in history]
     else:  # providers refuse calls in the history of a request that offers no tools
         messages += _only_words(history, parts)
     if prompt.cache_marks:
         # The first mark covers the tools and the system prompt, the second the chat so far.
         for index in (0, -1):
-            messages[index] = _marked(messages[index])
-    body = {**prompt.options, "messages": messages}
-    if prompt.tools:
-        body["tools"] = [msgspec.Raw(parts[number].text) for number in prompt.tools]
-    return body
+            messages[index] = _marked(messages[index], prompt.cache_ttl)
+    return {**prompt.options, "messages": messages} | ({"tools": tools} if tools else {})
 
 
-def _marked(message: Json) -> Json:
-    mark = {"cache_control": {"type": "ephemeral"}}
+def _marked(message: Json, ttl: str) -> Json:
+    mark = {"cache_control": {"type": "ephemeral"} | ({"ttl": ttl} if ttl else {})}
     if isinstance(content := message.get("content"), list):
         return message | {"content": [*content[:-1], content[-1] | mark]}
     return message | mark
@@ -73,7 +71,8 @@ def _user_message(message: Message, parts: list[PartStored]) -> Json:
         else:
             name = part.source.removeprefix("file ").rpartition("/")[2]
             files.append({"type": "file", "file": {"filename": name, "file_data": url}})
-    return {"role": "user", "content": [*files, {"type": "text", "text": text}] if files else text}
+    content = [*files, {"type": "text", "text": text}] if files else text
+    return {"role": message.role, "content": content}
 
 
 def _assistant_message(step: ModelStep, same_model: bool) -> Json:

@@ -1,6 +1,7 @@
 """The fold over a session's events. A live run and an old one go through this same code."""
 
 from itertools import count
+from typing import Any
 
 from msgspec import json
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ _OF_TOOL_STEP = (
     e.CommandStarted,
     e.ApprovalRequested,
     e.ApprovalAnswered,
+    e.ResultRequested,
 )
 
 
@@ -39,6 +41,9 @@ class SessionState:
         self.part_numbers: dict[tuple[str, str], int] = {}
         self.model_steps: list[ModelStep] = []
         self.asking: list[ToolStep] = []
+        self.awaited: list[ToolStep] = []  # their results must come from the user or a client
+        self.protocol: e.ProtocolChosen | None = None
+        self.values: dict[str, Any] = {}
         self.spend = Spend()
         self.pipelines: dict[str, Pipeline] = {}
         self.exposures: dict[e.Exposure, str] = {}
@@ -95,6 +100,11 @@ class SessionState:
                 self.waiting_for = event.text
             case e.ModelChosen():
                 self.model = event.model
+            case e.ProtocolChosen():
+                self.protocol = event
+            case e.ValueSet():
+                owner = self.agents[event.agent] if event.agent else self
+                owner.values[event.name] = event.value
             case e.SkillsPinned():
                 self.pinned_skills = event.skills
             case e.Exposed():
@@ -132,7 +142,8 @@ class SessionState:
                 self._show(node, added)
             case e.MessageAdded():
                 node.objections += event.by == "review"
-                self._add_message(node, Message(event.text, event.by, event.parts))
+                about = event.parts, event.role, event.shown, event.files
+                self._add_message(node, Message(event.text, event.by, *about), event.thread)
             case e.Progressed():
                 node.waiting_for = event.text
             case e.AgentFinished():
@@ -177,12 +188,27 @@ class SessionState:
         self.timeline.insert(place, notice)
 
     def _show(self, node: AgentNode, item: TimelineItem) -> None:
-        if not node.parent:
+        if not node.parent or (node.start.block and _protocol_shows(node, item)):
             self.timeline.append(item)
+
+    def thread(self, owner: AgentNode, name: str) -> Conversation:
+        """One of a trigger's or a worker's threads."""
+        if name == "main" and not owner.parent:
+            return self.conversation
+        return owner.threads.setdefault(name, Conversation())
+
+    def _conversation_for(self, parent: AgentNode, event: e.AgentStarted) -> Conversation:
+        if not (event.block and (name := event.block.thread)):
+            return Conversation()
+        if event.role == "start-thread":
+            parent.threads.pop(name, None)
+        thread = self.thread(parent, name)
+        is_aside = event.block.independent and thread is self.conversation
+        return Conversation(thread.history[:]) if is_aside else thread
 
     def _start_agent(self, event: e.AgentStarted) -> None:
         parent = self.agents[event.parent] if event.parent else None
-        conversation = Conversation() if parent else self.conversation
+        conversation = self._conversation_for(parent, event) if parent else self.conversation
         node = AgentNode(event, parent, conversation, event.model, started_at=event.at)
         node.active_at = event.at
         self.agents[node.id] = node
@@ -195,7 +221,12 @@ class SessionState:
             self.pipelines[event.stage[0]].attempts.append(node)
             self.pipelines[event.stage[0]].fresh_attempts.append(node)
             self.timeline.append(node)
-        if event.is_command:
+        if event.block:
+            if _has_a_row(node):
+                self.timeline.append(node)
+        elif event.trigger and event.trigger.name == "user-message":
+            pass  # its handler adds the message
+        elif event.is_command:
             self.timeline.append(Message(event.task, "user"))
         else:
             self._add_message(node, Message(event.task, "user", event.parts))
@@ -212,12 +243,13 @@ class SessionState:
         conversation.history = summary + conversation.history[event.dropped :]
         conversation.last_usage = None
 
-    def _add_message(self, node: AgentNode, message: Message) -> None:
-        history = node.conversation.history
+    def _add_message(self, node: AgentNode, message: Message, thread: str = "") -> None:
+        conversation = self.thread(node, thread) if thread else node.conversation
+        history = conversation.history
         last = history[-1] if history else None
         # A message that is sent again after a failure is one message to the model.
-        if isinstance(last, Message) and (last.text, last.parts) == (message.text, message.parts):
-            history = node.conversation.history = history[:-1]
+        if isinstance(last, Message) and _content(last) == _content(message):
+            history = conversation.history = history[:-1]
         history.append(message)
         if message.by == "user":
             node.said_by_user.append(message)
@@ -240,10 +272,12 @@ class SessionState:
             else:
                 step.status = "interrupted" if step.status == "running" else "skipped"
         self.asking = [step for step in self.asking if step.node is not node]
+        self.awaited = [step for step in self.awaited if step.node is not node]
         node.holds, node.next_request = {}, None
         if self.held:
             self._set_clocks(node, event.at)
-        self._show(node, node)
+        if not node.parent:
+            self.timeline.append(node)
 
     def _start_model_step(self, node: AgentNode, event: e.ModelStarted) -> None:
         step = _next_model_step(node, event.model, event.aside)
@@ -283,7 +317,7 @@ class SessionState:
         if step.is_aside:
             return
         node.conversation.last_usage = reply.usage
-        if reply.text.strip() or reply.calls:
+        if reply.text.strip() or reply.calls or step.provider_fields.get("server_tool_calls"):
             history.append(step)
         # Each call gets its place in the history now, so no crash can leave one unanswered.
         for call in reply.calls:
@@ -305,11 +339,22 @@ class SessionState:
                 step.status, step.started_at = "running", event.at
             case e.CommandStarted():
                 step.command = event
+            case e.ResultRequested():
+                self.awaited.append(step)
+                self._reveal(step)
             case e.ToolFinished():
+                self.awaited = [each for each in self.awaited if each is not step]
+                if event.files:
+                    self._reveal(step)
                 step.status, step.result, step.ended_at = event.outcome, event, event.at
                 step.node.conversation.seen |= event.seen
-                if event.changed and step.node.parent:
+                if event.changed and step.node.parent and not event.files:
                     self.timeline.append(step)
+
+    def _reveal(self, step: ToolStep) -> None:
+        """However a call is displayed, the user must see its files and its question."""
+        if step.node.parent and step not in self.timeline[-100:]:
+            self.timeline.append(step)
 
     def endings(self, at: float) -> list[e.Event]:
         """The events that close what a dead process left open, children first."""
@@ -326,6 +371,27 @@ class SessionState:
             if pipeline.place.status == "running":
                 closing.append(replace(pipeline.place, status="paused", result="", at=at))
         return closing
+
+
+def _content(message: Message) -> object:
+    return message.text, message.parts, message.role
+
+
+def _has_a_row(node: AgentNode) -> bool:
+    """A block that is a call, or a reply in the chat, is shown as that."""
+    assert node.start.block
+    is_call = node.role in ("tool-call", "generate-image") or node.start.spawn_step is not None
+    is_reply = node.role == "next-message" and node.speaks_in_chat
+    is_hidden = node.start.block.look.display == "hidden"
+    return node.is_in_sight and not (is_hidden or is_call or is_reply)
+
+
+def _protocol_shows(node: AgentNode, item: TimelineItem) -> bool:
+    if isinstance(item, ToolStep):
+        return bool(item.look and item.look.display != "hidden" and node.is_in_sight)
+    if isinstance(item, Message):
+        return node.conversation is node.root.conversation
+    return node.speaks_in_chat
 
 
 def _next_model_step(

@@ -26,7 +26,8 @@ def _quoted(text: str) -> str:
 def _section(item: TimelineItem) -> str:
     match item:
         case Message():
-            return f"## You\n\n{_quoted(item.text)}"
+            text = item.shown or item.text
+            return f"## You\n\n{_quoted(text)}" if item.role == "user" else text
         case ModelStep():
             return item.text.strip()
         case ToolStep() if item.children:

@@ -39,6 +39,7 @@ class ModelError(OctituiError):
         """`retry_in` is None if trying again is useless, and 0 if the server named no time."""
         super().__init__(f"{problem} {fix}")
         self.problem, self.retry_in = problem, retry_in
+        self.status: int | None = None  # as the route saw it
 
 
 class ContextFullError(ModelError):
@@ -46,6 +47,12 @@ class ContextFullError(ModelError):
 
 
 def explain(failure: CallFailedError, model: Model, secrets: Secrets) -> ModelError:
+    error = _in_words(failure, model, secrets)
+    error.status = failure.status
+    return error
+
+
+def _in_words(failure: CallFailedError, model: Model, secrets: Secrets) -> ModelError:
     status, provider = failure.status, model.provider
     said = one_line(secrets.mask(failure.message), 300).rstrip(".")
     other_model = "Pick another model with /model or -m."

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import re
 from collections.abc import AsyncGenerator
+from pathlib import Path
 from typing import Any
 
 import litellm
@@ -54,6 +55,20 @@ async def embed(body: Json) -> AsyncGenerator[list[list[float]] | Json, None]:
         yield [row["embedding"] for row in reply.data]
 
 
+async def draw(body: Json, references: list[str]) -> AsyncGenerator[Json, None]:
+    """An image as base64 or as an address, with its cost."""
+    try:
+        if references:
+            images = [Path(name).read_bytes() for name in references]  # noqa: ASYNC240
+            reply = await litellm.aimage_edit(**body, image=images, timeout=SILENCE_SECONDS)
+        else:
+            reply = await litellm.aimage_generation(**body, max_retries=0, timeout=SILENCE_SECONDS)
+        image, cost = reply.data[0], reply._hidden_params.get("response_cost")
+        yield {"data": image.b64_json, "url": image.url, "cost": cost}
+    except Exception as error:
+        yield _describe(error)
+
+
 def _describe(error: BaseException) -> Json:
     message = re.sub(r"(litellm\.)?\w+(Error|Exception)( -|:) ", "", str(error)).split("Traceback")[
         0
@@ -77,4 +92,4 @@ if __name__ == "__main__":
     litellm.drop_params = True
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = 100_000  # a rule line in a table is not a fault
     gc.freeze()
-    serve(complete, embed)
+    serve(draw, complete, embed)

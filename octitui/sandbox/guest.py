@@ -98,7 +98,9 @@ class Guest:
     def run(self, seconds: bytes, variables: bytes, given: bytes, *command: bytes) -> list[bytes]:
         folders = {"OUTPUT_DIR": "output", "HOME": "work", "TMPDIR": "tmp", "SKILLS_DIR": "skills"}
         environment = {**os.environ, **{k: f"{self.root}/{v}" for k, v in folders.items()}}
-        environment.update(each.split("=", 1) for each in variables.decode().split("\0") if each)
+        environment.update(
+            each.partition("=")[::2] for each in variables.decode().split("\0") if each
+        )
         self.write(b"/tmp/.input", given)
         own = [self.locate(each) if each.startswith(b"/skills/") else each for each in command]
         with open(self.locate(b"/tmp/.input"), "rb") as stdin:

@@ -33,7 +33,7 @@ class Images:
         from docker.errors import NotFound
 
         try:
-            return str(self._docker.inspect_image(name)["Id"])
+            return str(self._docker.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
         except NotFound:
             return ""
 

@@ -1,4 +1,4 @@
-"""Starts the guest, in a container or on this machine, and carries bytes to it. All of it blocks."""
+"""Starts the guest, in a container or on this machine, and talks to it. All of it blocks."""
 
 import inspect
 import os
@@ -32,7 +32,7 @@ class Link(Protocol):
 
 
 class Container:
-    """Its one process ends when our connection does, and Docker then removes it: even if we crash."""
+    """Its process ends when our connection does, even in a crash, and Docker then removes it."""
 
     def __init__(self, docker: "APIClient", image: str, settings: SandboxSettings) -> None:
         from docker.types import LogConfig
@@ -70,7 +70,7 @@ class Container:
             self._stream: Any = docker.attach_socket(
                 self.id, {"stdin": 1, "stdout": 1, "stream": 1}
             )
-            self._frames = frames_iter(self._stream, tty=False)
+            self._frames = frames_iter(self._stream, tty=False)  # type: ignore[no-untyped-call]
             docker.start(self.id)
         except BaseException:
             self.close()

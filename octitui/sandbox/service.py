@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from octitui.config.store import Config
@@ -71,7 +70,10 @@ class Sandboxes:
         self, requirements: Sequence[str], install: str, progress: "Progress"
     ) -> str:
         """The image with those `requirements` that are built. `install` is built if it is not."""
-        tell = partial(asyncio.get_running_loop().call_soon_threadsafe, progress)
+        loop = asyncio.get_running_loop()
+
+        def tell(doing: str, done: int, total: int) -> None:
+            loop.call_soon_threadsafe(progress, doing, done, total)
 
         def prepare() -> str:
             (images := self.images()).pull(tell)

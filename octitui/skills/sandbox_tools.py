@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-import msgspec
-
 from octitui.agent.tool import Tool, ToolContext, ToolError, ToolResult, Verdict
 from octitui.config.files import read_text
 from octitui.display import as_json, duration
@@ -65,7 +63,10 @@ class SkillBox:
         sandboxes: Sandboxes,
         skills: Mapping[str, Skill],
         on_device: Collection[str] = (),
+        inputs: Mapping[str, bytes] | None = None,
     ) -> None:
+        """`inputs` are files for /work. More can be added until the first call."""
+        self.inputs = dict(inputs or {})
         self._sandboxes, self._skills, self._on_device = sandboxes, skills, on_device
         # By the skill that has it to itself and by whether it is isolated, with its image.
         self._open: dict[tuple[str, bool], tuple[str | None, Sandbox]] = {}
@@ -179,7 +180,7 @@ class SkillBox:
                 progress("")
         if old and wanted == image:
             return old
-        files = await asyncio.to_thread(_contents, skills)
+        files = await asyncio.to_thread(_contents, skills) | self.inputs
         if old:  # packages have been added, which takes a new container
             files |= await old.new_files("work")
             await old.close()
@@ -202,8 +203,7 @@ class SkillBox:
             "stderr": _masked(f"{run.stderr}{note}".encode(), secrets).decode(),
             "files": [file.name for file in files],
         }
-        output = msgspec.json.encode(result).decode()
-        return ToolResult(output, failed=run.exit_code != 0, is_bounded=True, files=files)
+        return ToolResult.of(result, failed=run.exit_code != 0, is_bounded=True, files=files)
 
     async def close(self) -> None:
         await asyncio.gather(*(sandbox.close() for _, sandbox in self._open.values()))

@@ -22,6 +22,7 @@ from octitui.swarm.turns import Turns
 class Reruns:
     def __init__(self, gate: Gate, casting: Casting, turns: Turns, pipelines: Pipelines) -> None:
         self._gate, self._casting, self._turns, self._pipelines = gate, casting, turns, pipelines
+        self.trigger_work: Work | None = None  # carries out a turn that has a trigger
 
     async def resume(self, session: Session) -> None:
         state = session.state
@@ -29,7 +30,7 @@ class Reruns:
         paused = [
             each for each in state.pipelines.values() if each.place.status in ("paused", "failed")
         ]
-        if is_open and (paused or not state.turns[-1].start.is_command):
+        if is_open and (paused or (start := state.turns[-1].start).trigger or not start.is_command):
             return await self._reenter(session)
         await session.close_interrupted()
         if paused:
@@ -72,7 +73,8 @@ class Reruns:
             agent.model_name = chosen
         session.asks_for_all = is_foreign
         try:
-            await agent.run(self._pipeline_work(session) if root.start.is_command else None)
+            work = self.trigger_work if root.start.trigger else self._pipeline_work(session)
+            await agent.run(work if root.start.is_command else None)
         finally:
             session.asks_for_all = False
 
@@ -116,7 +118,13 @@ class Reruns:
         attached = [Part(parts[n].source, parts[n].text, parts[n].media) for n in start.parts]
         setting = self._turns.setting(session, model)
         root = start_node(
-            session, setup, start.task, attached, is_command=start.is_command, setting=setting
+            session,
+            setup,
+            start.task,
+            attached,
+            is_command=start.is_command,
+            setting=setting,
+            trigger=start.trigger,
         )
         first_stage = plan.turn.children[0].start if start.is_command else None
         is_lead = start.is_command
