@@ -14,7 +14,7 @@ _NEVER_ENTERED = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__p
 Ignores = list[tuple[int, "GitIgnoreSpec"]]  # each with the length of its folder's path
 
 
-def walk(top: Path, workspace: Path) -> Iterator[os.DirEntry[str]]:
+def walk(top: Path, workspace: Path, hidden: bool = True) -> Iterator[os.DirEntry[str]]:
     """The files that no .gitignore hides, shallow ones first. Links are not followed."""
     above = [folder for folder in reversed(top.parents) if folder.is_relative_to(workspace)]
     inherited = [ignore for folder in above for ignore in _ignores(folder)]
@@ -28,6 +28,8 @@ def walk(top: Path, workspace: Path) -> Iterator[os.DirEntry[str]]:
         with suppress(OSError), os.scandir(folder) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
         for entry in entries:
+            if not hidden and entry.name.startswith("."):
+                continue
             if not entry.is_dir(follow_symlinks=False):
                 if not _is_ignored(entry.path, ignores):
                     yield entry

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 class KnowledgeSettings(Struct, frozen=True, rename="camel"):
     chroma_url: str = ""  # a Chroma server, in place of the folder in home
+    notes: str = "notes"  # their folder, from home
 
 
 class McpServer(Struct, frozen=True, rename="camel"):

@@ -1,0 +1,218 @@
+"""The open knowledge base: indexing, searching and forgetting."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from octitui.config.store import Config
+from octitui.display import count, well_formed
+from octitui.errors import OctituiError, SetupError
+from octitui.journal.database import Database
+from octitui.knowledge import keywords
+from octitui.knowledge.chroma import Chroma
+from octitui.knowledge.indexing import FORMATS, Indexer, MayRead, Report
+from octitui.knowledge.ranking import CANDIDATES, Hit, Mode, best, merged
+from octitui.knowledge.store import UNDER, Store, as_array
+from octitui.knowledge.vectors import Progress, VectorIndex
+from octitui.models.embedded.server import ignore_progress
+from octitui.models.embeddings import BATCH, Embedder
+from octitui.tools.documents.reader import DocumentReader, kind_of
+
+MAX_QUERY_CHARACTERS, MAX_HITS = 2000, 100
+INDEX = "Run: octitui knowledge index"
+
+
+class Found(NamedTuple):
+    hits: list[Hit]
+    note: str = ""  # why the search was less than it could be
+
+
+class Source(NamedTuple):
+    path: str
+    files: int
+    passages: int
+    skipped: int
+
+
+class Library:
+    def __init__(self, config: Config, embedder: Embedder, database: Database, path: Path) -> None:
+        paths, self.embedder, self.store = config.paths, embedder, Store(database)
+        self._workspace, self._chroma = paths.workspace, Chroma(config, str(path))
+        self._reader = DocumentReader(paths)
+        self.indexer = Indexer(self.store, self._reader, paths.workspace)
+        self.vectors = VectorIndex(self.store, embedder, self._chroma, paths.lock("embedding"))
+        self.background: asyncio.Task[str] | None = None
+        self.watch_background: Progress = ignore_progress
+
+    async def close(self) -> None:
+        if self.background:
+            self.background.cancel()
+            await asyncio.wait([self.background])
+        await asyncio.gather(self._chroma.close(), self._reader.close())
+        await self.store.database.close()
+
+    def locate(self, path: str | Path) -> Path:
+        return (self._workspace / Path(path).expanduser()).resolve()
+
+    async def index(
+        self,
+        paths: Sequence[str | Path] = (),
+        progress: Progress = ignore_progress,
+        may_read: MayRead = lambda path: True,
+        wait: bool = True,
+    ) -> Report:
+        """Add these files and folders, or with none update every source.
+
+        Without `wait` it returns once words can be searched, and embeds in the background.
+        """
+        report = Report()
+        tops = [await asyncio.to_thread(self._checked, path) for path in paths]
+        for top in tops:
+            await self.store.add_source(str(top))
+        for top in tops or map(Path, await self.store.sources()):
+            if await asyncio.to_thread(top.exists):
+                await self.indexer.update(top, report, progress, may_read)
+            else:
+                report.skipped[str(top)] = "It is not there. If it is gone for good, forget it."
+        if wait:
+            is_due = bool(report.indexed or report.removed or not paths)
+            if problem := await self.catch_up(progress, update_chroma=is_due):
+                report.note = f"Search by meaning is not up to date. {problem}"
+        else:
+            report.note = await self._catch_up_soon()
+        return report
+
+    def _checked(self, given: str | Path) -> Path:
+        path = self.locate(given)
+        if not path.exists():
+            raise SetupError(f"{given} does not exist. Name a file or a folder.")
+        if str(path) != well_formed(str(path)):
+            raise SetupError(f"The name {well_formed(str(path))} is not UTF-8. Rename it.")
+        if not (path.is_dir() or kind_of(path.name)):
+            raise SetupError(f"{given} is not a document. {FORMATS} files are indexed.")
+        return path
+
+    async def catch_up(
+        self, progress: Progress = ignore_progress, update_chroma: bool = False
+    ) -> str:
+        """Embed what waits, after fetching the model if need be. Returns what went wrong."""
+        try:
+            if await self.vectors.waiting():
+                await self.embedder.fetch(progress)
+                await self._chroma.start()
+            if await self.vectors.embed_waiting(progress) or update_chroma:
+                await self.vectors.update_chroma(progress)
+        except OctituiError as error:
+            return str(error)
+        return ""
+
+    async def _catch_up_soon(self) -> str:
+        """At once if that is quick. Returns what a search lacks until then."""
+        waiting = await self.vectors.waiting()
+        if 0 < waiting <= BATCH and self.embedder.is_available:
+            try:
+                await self.vectors.embed_waiting(ignore_progress)
+            except OctituiError as error:
+                return str(error)
+            return ""
+        if not waiting:
+            return ""
+        # To send the whole library to a new provider is for the user to decide.
+        if self.embedder.repository or not await self.vectors.former_model():
+            self.start_background()
+        return await self.state()
+
+    def start_background(self) -> None:
+        async def work() -> str:
+            try:
+                return await self.catch_up(lambda *state: self.watch_background(*state), True)
+            finally:
+                self.watch_background("", 0, 0)
+
+        if not self.background or self.background.done():
+            self.background = asyncio.create_task(work())
+
+    async def search(
+        self,
+        query: str,
+        limit: int = 5,
+        mode: Mode = "hybrid",
+        within: Path | None = None,
+        may_read: MayRead = lambda path: True,
+    ) -> Found:
+        """It never waits for a download. A hit in a file that has changed is read again first."""
+        query = well_formed(query).strip()[:MAX_QUERY_CHARACTERS]
+        if not query:
+            raise SetupError("The query is empty. Say what to look for.")
+        for _ in range(3):
+            scores, note = await self._scores(query, mode, within, max(limit, CANDIDATES))
+            hits = await best(self.store, scores, min(MAX_HITS, limit * 2 + 5))
+            hits = [hit for hit in hits if may_read(Path(hit.path))][:limit]
+            if not await self.indexer.refresh({(hit.path, hit.stamp) for hit in hits}):
+                break
+        if self.vectors.is_chroma_behind:
+            self.start_background()
+        return Found(hits, note)
+
+    async def _scores(
+        self, query: str, mode: Mode, within: Path | None, limit: int
+    ) -> tuple[dict[int, float], str]:
+        database, vectors = self.store.database, self.vectors
+        inside = f"SELECT passages.id FROM files JOIN passages ON file = files.id WHERE {UNDER}"
+        scope = [row[0] for row in await database.read(inside, str(within))] if within else []
+        if not (scope if within else await self.store.value("SELECT max(id) FROM passages")):
+            return {}, ""
+        matching = keywords.match(database, query, limit, as_array(scope) if scope else "")
+        if mode == "keyword":
+            return await matching, ""
+        if not self.embedder.is_available:
+            return await matching, f"Searched by keyword only: no embedding model is here. {INDEX}"
+        by_words = asyncio.create_task(matching)
+        try:
+            if not scope:
+                await self._chroma.start()  # it loads while the model does
+            vector = await vectors.embed_query(query)
+            note = await self._catch_up_soon()
+            near = await (
+                vectors.compare(vector, scope) if scope else vectors.nearest(vector, limit)
+            )
+        except OctituiError as error:
+            return await by_words, f"Searched by keyword only. {error}"
+        except asyncio.CancelledError:
+            by_words.cancel()
+            raise
+        words = await by_words
+        if mode == "semantic" and near:
+            return near, note
+        return merged(words, near | await vectors.compare(vector, words.keys() - near.keys())), note
+
+    async def forget(self, path: str | Path) -> int:
+        """Returns how many files that was. The files themselves are not touched."""
+        located = well_formed(str(self.locate(path)))
+        is_source = located in await self.store.sources()
+        if not (files := await self.store.forget(located)) and not is_source:
+            raise SetupError(f"Nothing in {path} is indexed.")
+        with suppress(OctituiError):  # the next run removes them, and no search shows them
+            await self.vectors.update_chroma(ignore_progress)
+        return files
+
+    async def sources(self) -> list[Source]:
+        query = f"""SELECT ?1, total(problem = ''), total(passages), total(problem != '')
+            FROM files WHERE {UNDER}"""
+        return [
+            Source(path, *map(int, figures))
+            for source in await self.store.sources()
+            for path, *figures in await self.store.database.read(query, source)
+        ]
+
+    async def state(self) -> str:
+        """One line on search by meaning."""
+        name, former = self.embedder.name, await self.vectors.former_model()
+        if not (waiting := await self.vectors.waiting()):
+            return f"Embedded with {name}."
+        change = f"The embedding model has changed from {former} to {name}. " if former else ""
+        is_running = self.background and not self.background.done()
+        lack = f"{count(waiting, 'passage')} can be found only by keyword until embedded."
+        return f"{change}{lack} {'That is under way.' if is_running else INDEX}"
