@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from octitui.agent.setup import AgentFailedError
-from octitui.config.settings import Limits
+from octitui.config.settings import Caps, Limits
 from octitui.display import duration, money
 from octitui.journal.events import BudgetExtended
 from octitui.journal.nodes import AgentNode, ModelStep
@@ -84,7 +84,7 @@ class Budget:
     def meters(self) -> Iterator[Meter]:
         attended, limits = self._is_attended, self._limits
         for node in self._lineage():
-            name, caps = limits.at_depth(node.depth)
+            name, caps = _caps_of(node, limits)
             owner = node.name if node.parent else "this turn"
             share = 1.0 if node is self._node else ANCESTORS_SHARE
             stages = [child.spend for child in node.children if child.start.stage]
@@ -109,7 +109,7 @@ class Budget:
     def _clocks(self) -> list[Meter]:
         if self._is_attended:
             return []
-        name, caps = self._limits.at_depth(self._node.depth)
+        name, caps = _caps_of(self._node, self._limits)
         own = Meter(
             self._node.name,
             f"{name}.minutes",
@@ -145,7 +145,7 @@ class Budget:
 
     async def _ask_to_extend(self, spent: Meter) -> None:
         """By the agent's own cap, or by as much as it takes to get under the spent one."""
-        own = getattr(self._limits.at_depth(self._node.depth)[1], spent.unit)
+        own = getattr(_caps_of(self._node, self._limits)[1], spent.unit)
         amount = max(own, spent.used / spent.share * 1.1 - spent.cap)
         reason = f"At a cap: {spent}. Extending allows {_AMOUNTS[spent.unit](amount)} more."
         await self._agent.gate.debugger.hold(
@@ -170,6 +170,10 @@ class Budget:
             if not limit.expired():
                 raise
             raise CapReachedError(min(self._clocks(), key=lambda m: m.cap - m.used)) from None
+
+
+def _caps_of(node: AgentNode, limits: Limits) -> tuple[str, Caps]:
+    return limits.at_depth(0 if node.start.block else min(node.depth, 2))
 
 
 async def _check_calendar(journal: Journal, limits: Limits) -> None:

@@ -24,7 +24,7 @@ def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
     located = [context.locate(arguments[name]) for name in tool.paths]
     paths = list(dict.fromkeys([*located, *(path.resolve() for path in located)]))
     command = arguments.get(tool.command)
-    if rule := _denying_rule(config, tool, paths, command):
+    if rule := _denying_rule(config, tool, paths, command) or _denying_text(config, tool, context):
         return Verdict("deny", f"The user's rule {rule} forbids this.")
     if (
         session.mode == "plan"
@@ -33,8 +33,13 @@ def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
     ):
         return Verdict("deny", "Plan mode is read-only. Describe the change instead of making it.")
     context.exposures |= flow_guard.exposures(tool, paths, command)
+    rules = (*(access or config.settings.permissions).allow, *session.rules)
+    allowing = [rule for rule in rules if rule.covers(tool.name)]
     if context.step.by == "user" and not access:
-        return Verdict("allow")
+        # Making a call agrees to the call, but not to what it turns out to need.
+        own = tool.ruling(context, **arguments) if tool.ruling else None
+        needs_more = own and (own.needs_person or own.rules)
+        return _unless_covered(own, allowing) if own and needs_more else Verdict("allow")
     exposed = context.exposures | session.state.exposures
     if reason := flow_guard.concern(tool, command, exposed):
         return Verdict("ask", reason, needs_person=True)
@@ -58,16 +63,34 @@ def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
     is_accepted = (tool.effect, session.mode) == ("edit", "accept-edits") and not access
     if not own and (tool.effect in ("read", "delegate") or is_accepted):
         return Verdict("allow")
-    rules = (*(access or config.settings.permissions).allow, *session.rules)
-    allowing = [rule for rule in rules if rule.covers(tool.name)]
-    if own and own.rules:  # only the rules that it names can cover it
-        return Verdict("allow") if set(own.rules) <= set(map(str, allowing)) else own
+    if own and own.rules:
+        return _unless_covered(own, allowing)
     if command is not None:
         return _judge_command(tool, command, allowing)
-    is_named = paths and all(any(_names(r, path, workspace) for r in allowing) for path in paths)
+    is_named = bool(paths) and all(
+        any(_names(r, path, workspace) for r in allowing) for path in paths
+    )
+    if not tool.paths and (subject := context.step.subject):
+        is_named = any(rule.matches(subject) for rule in allowing)
     if is_named or any(not rule.pattern for rule in allowing):
         return Verdict("allow")
     return Verdict("ask", own.reason if own else "", (tool.name,))
+
+
+def _unless_covered(own: Verdict, allowing: Sequence[Rule]) -> Verdict:
+    """Only the rules that a tool's own verdict names can cover it."""
+    is_covered = own.rules and set(own.rules) <= set(map(str, allowing))
+    return Verdict("allow") if is_covered and own.action == "ask" else own
+
+
+def _denying_text(config: Config, tool: Tool, context: ToolContext) -> Rule | None:
+    """For a tool with neither paths nor a command, a pattern may match any of its arguments."""
+    if tool.paths or tool.command:
+        return None
+    given = (context.step.arguments or {}).values()
+    texts = [str(each) for v in given for each in (v if isinstance(v, list) else [v])]
+    own = (rule for rule in config.settings.permissions.deny if rule.covers(tool.name))
+    return next((rule for rule in own if any(map(rule.matches, texts))), None)
 
 
 def _judge_command(tool: Tool, command: str, allowing: Sequence[Rule]) -> Verdict:
@@ -161,5 +184,11 @@ def idle_rules(config: Config, tools: Collection[Tool]) -> list[str]:
     return [
         f'{config.paths.config}: the rule "{rule}" names no tool. {suggest(rule.tool, names)}'
         for rule in (*rules.allow, *rules.deny)
-        if not any(map(rule.covers, names))
+        if not any(map(rule.covers, names)) and _is_checkable(rule, names)
     ]
+
+
+def _is_checkable(rule: Rule, names: Collection[str]) -> bool:
+    """An MCP server's tools are not known until it runs."""
+    prefix, is_qualified, _ = rule.tool.partition("__")
+    return not is_qualified or any(name.startswith(f"{prefix}__") for name in names)

@@ -40,6 +40,20 @@ def _mentioned(workspace: Path, message: str) -> dict[str, Path | None]:
 
 async def attachments(config: Config, session: Session, model: str, message: str) -> list[Part]:
     """Raises SetupError for a file that the model could not be given."""
+    workspace = (session.access or config.paths).workspace
+    return [
+        await asyncio.to_thread(attach_file, config, path, model, _name_in(workspace, path))
+        for path in await mentioned_files(config, session, message)
+    ]
+
+
+def _name_in(workspace: Path, path: Path) -> str:
+    inside = path.is_relative_to(workspace)
+    return well_formed((path.relative_to(workspace) if inside else path).as_posix())
+
+
+async def mentioned_files(config: Config, session: Session, message: str) -> list[Path]:
+    """Those that the message names with @, and that may be attached."""
     # A hook's prompt holds text from outside, which must not choose files.
     if "@" not in message or (session.access and session.access.attended is False):
         return []
@@ -66,9 +80,7 @@ async def attachments(config: Config, session: Session, model: str, message: str
             session.expose({"credentials": path.name} if is_credential_file(path) else {})
     if len(paths) > MAX_FILES:
         raise SetupError(f"A message can attach {MAX_FILES} files. Name a folder in words instead.")
-    return await asyncio.to_thread(
-        lambda: [_attach(config, workspace, path, model) for path in paths]
-    )
+    return paths
 
 
 def _find(workspace: Path, name: str) -> Path | None:
@@ -81,10 +93,7 @@ def _find(workspace: Path, name: str) -> Path | None:
     return None
 
 
-def _attach(config: Config, workspace: Path, path: Path, model: str) -> Part:
-    name = well_formed(
-        (path.relative_to(workspace) if path.is_relative_to(workspace) else path).as_posix()
-    )
+def attach_file(config: Config, path: Path, model: str, name: str) -> Part:
     try:
         found = (
             _media(path, name, model)

@@ -74,6 +74,14 @@ class Children:
         lane = Lane(model) if model else lanes.find(name) or Lane("")
         return Assignment(cast, name, lane, label, scorers, within)
 
+    def _may_have_acted(self, node: AgentNode) -> bool:
+        # The shell's calls say for themselves whether a command began.
+        acting = {t.name for t in self._casting.tools if t.effect in ("send", "run")} - {"shell"}
+        return any(
+            has_effects(step) or (step.started_at and step.call.name in acting)
+            for step in calls_below(node)
+        )
+
     async def run(
         self,
         parent: Agent,
@@ -110,7 +118,7 @@ class Children:
             return await child.run() if node.status == "running" else node
 
         node = await attempt(parts, refusal)
-        if node.status == "tool_error" and not any(map(has_effects, calls_below(node))):
+        if node.status == "tool_error" and not self._may_have_acted(node):
             lesson = Part("first attempt", f"A first attempt at this failed. {node.error}")
             node = await attempt([*parts, lesson], None)
         if node.status not in ("cancelled", "cache_hit", "stale"):
