@@ -3,16 +3,20 @@
     apt install python3.11-doc
     python -m benchmarks.retrieval [--tune]
 
-Two sets of questions are asked. The first is the headings of Python's FAQ, which are taken out
-of the indexed text: a hit is a passage of that question's answer. The second, in questions.tsv,
-is model-written and model-labelled: a hit is a passage of the named page. Each set is cut in
-half by a hash. `--tune` compares ways to merge on one half, and the figures come from the other.
+Three sets of questions are asked.
+- FAQ: the headings of Python's FAQ, taken out of the indexed text. A hit is a part of the answer.
+- Library: questions.tsv, model-written and model-labelled. A hit is a part of the named page.
+- Names: a sample of the functions, classes and constants. A hit holds the definition.
+
+A hash cuts each set in half. `--tune` compares ways to merge on one half, and the figures come
+from the other.
 
 The index is kept in the temporary folder, so only the first run embeds, and a run that is cut
 off resumes.
 """
 
 import asyncio
+import random
 import re
 import sys
 import tempfile
@@ -29,6 +33,7 @@ PARTS = "faq", "library", "tutorial", "using"
 MAX_LIBRARY_PAGE = 30_000  # characters. Leaving out the longest keeps the first run short.
 SCRATCH = Path(tempfile.gettempdir()) / "octitui-retrieval"
 HEADING = re.compile(r"^(.+)\n([-=~^\"'])\2{3,}$", re.M)
+NAME = re.compile(r"^ *\.\. (?:function|class|method|data|exception):: ([\w.]+)", re.M)
 MODES = "keyword", "semantic", "hybrid"
 
 
@@ -43,7 +48,8 @@ class Question(NamedTuple):
         return zlib.crc32(self.text.encode()) % 2 == 0
 
     def is_answered(self, hits) -> bool:
-        return any(hit.path.endswith(self.page) and hit.line in self.lines for hit in hits)
+        spans = [(h.line, h.line + h.text.count("\n")) for h in hits if h.path.endswith(self.page)]
+        return any(first < self.lines.stop and last >= self.lines.start for first, last in spans)
 
 
 def without_questions(text: str, page: str, questions: list[Question]) -> str:
@@ -59,15 +65,23 @@ def without_questions(text: str, page: str, questions: list[Question]) -> str:
 
 def prepare() -> list[Question]:
     questions: list[Question] = []
+    names: dict[str, list[Question]] = {}
     for source in (path for part in PARTS for path in sorted((SOURCES / part).glob("*.txt"))):
         page, text = source.relative_to(SOURCES).as_posix(), source.read_text()
         if page.startswith("faq/"):
             text = without_questions(text, page, questions)
         if page.startswith("library/") and len(text) > MAX_LIBRARY_PAGE:
             continue
+        for found in NAME.finditer(text) if page.startswith("library/") else ():
+            line = text.count("\n", 0, found.start()) + 1
+            names.setdefault(found[1], []).append(
+                Question("Names", found[1], page, range(line, line + 1))
+            )
         if not (copy := SCRATCH / "docs" / page).exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_text(text)
+    unique = [defined[0] for defined in names.values() if len(defined) == 1]
+    questions += random.Random(0).sample(unique, 100)
     for row in Path(__file__).with_name("questions.tsv").read_text().splitlines():
         name, text = row.split("\t")
         if (SCRATCH / "docs" / (page := f"library/{name}.rst.txt")).exists():
@@ -111,7 +125,7 @@ async def main(is_tuning: bool) -> None:
                 hits = {mode: (await library.search(question.text, 5, mode)).hits for mode in MODES}
             for way, best in hits.items():
                 found.setdefault(way, []).extend([question] * question.is_answered(best))
-    sets = {kind: [q for q in questions if q.kind == kind] for kind in ("FAQ", "Library")}
+    sets = {kind: [q for q in questions if q.kind == kind] for kind in ("FAQ", "Library", "Names")}
     sets["All"] = questions
     rows = [["Recall at 5", *(f"{kind} ({len(asked)})" for kind, asked in sets.items())]]
     for way, answered in found.items():

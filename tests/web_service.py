@@ -33,11 +33,11 @@ class Answer(NamedTuple):
 class WebService(ThreadingHTTPServer):
     daemon_threads = True
 
-    def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, tls=None, host="127.0.0.1"):
+        super().__init__((host, 0), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
+        self.url = f"http{'s' if tls else ''}://{host}:{self.server_port}"
         self.routes, self.requests = {}, []
 
     def __enter__(self):
@@ -69,6 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         parts = urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while self.headers.get("Transfer-Encoding") and (size := int(self.rfile.readline(), 16)):
+            body += self.rfile.read(size + 2)[:-2]
         query = dict(parse_qsl(parts.query))
         request = Request(self.command, unquote(parts.path), query, self.headers, body)
         body, status, headers = self.server.answer(request)

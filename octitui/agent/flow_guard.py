@@ -8,6 +8,7 @@ from octitui.agent import shell_syntax
 from octitui.agent.tool import Tool
 from octitui.journal.events import Exposure
 
+OWN_BROWSER = "browser-ext"
 _CREDENTIAL_FILE = re.compile(
     r"(^|/)(\.env(rc|\.(?!example$|sample$|template$|dist$)[\w.-]+)?\*?|[\w-]+\.env"
     r"|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)"
@@ -50,6 +51,8 @@ def concern(tool: Tool, command: str | None, exposed: Mapping[Exposure, str]) ->
     """Why a person must see this call, or "" if they need not."""
     if "credentials" in exposed:
         read = f"a credential file ({exposed['credentials']})"
+    elif exposed.get("private") == tool.family == OWN_BROWSER:
+        return ""  # its pages guard other tools. Its own actions ask by the usual rules.
     elif "private" in exposed and "outside" in exposed:
         read = f"private data ({exposed['private']}) and outside text ({exposed['outside']})"
     else:

@@ -51,8 +51,7 @@ class Toolbox:
 
     def accepted_entries(self) -> list[str]:
         """What a role may list."""
-        planned = "git github docker websearch browser browser-ext knowledge notes tasks messaging"
-        planned += " scheduling n8n google-workspace microsoft365"
+        planned = "messaging scheduling n8n"
         return [*self.families, MCP, *planned.split(), *(tool.name.lower() for tool in self.known)]
 
     def accepts(self, entry: str) -> bool:

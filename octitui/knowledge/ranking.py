@@ -8,7 +8,7 @@ from octitui.knowledge.store import Store, as_array
 
 Mode = Literal["hybrid", "semantic", "keyword"]
 CANDIDATES = 50  # from each search
-KEYWORD_SHARE = 0.3  # see benchmarks/retrieval.py
+KEYWORD_SHARE = 0.2  # see benchmarks/retrieval.py
 
 
 class Hit(NamedTuple):

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 KEPT_BYTES = 4 * 2**20  # of the start, and again of the end
 
@@ -39,23 +40,32 @@ class Command(asyncio.SubprocessProtocol):
         self._exited.set()
 
     def output(self) -> str:
-        gap = f"\n[{self._dropped:,} bytes were not kept]\n" if self._dropped else ""
-        return (self._head + gap.encode() + self._tail).decode(errors="replace")
+        return self.output_since(0)[0]
+
+    def output_since(self, start: int) -> tuple[str, int]:
+        """What came after that many bytes, and how many have come by now."""
+        tail_start = len(self._head) + self._dropped
+        lost = min(self._dropped, tail_start - start)
+        gap = f"\n[{lost:,} bytes were not kept]\n".encode() if lost > 0 else b""
+        kept = self._head[start:] + gap + self._tail[max(0, start - tail_start) :]
+        return kept.decode(errors="replace"), tail_start + len(self._tail)
 
     async def run(
         self,
         arguments: Sequence[str],
         folder: Path,
         environment: Mapping[str, str],
-        timeout: float,
+        timeout: float | None,
         on_start: Callable[[int], None] = lambda pid: None,
+        stdin: int | IO[bytes] = subprocess.DEVNULL,
+        stderr: int | IO[bytes] = subprocess.STDOUT,
     ) -> int | None:
         """The exit code, or None after a time-out. Nothing of the command outlives this call."""
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: self,
             *arguments,
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.STDOUT,
+            stdin=stdin,
+            stderr=stderr,
             cwd=folder,
             env=environment,
             start_new_session=True,

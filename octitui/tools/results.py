@@ -12,6 +12,8 @@ from octitui.errors import OctituiError
 P = ParamSpec("P")
 T = TypeVar("T")
 Limit = Annotated[int, Meta(ge=1, le=100)]
+Text = Annotated[str, Meta(min_length=1)]
+Seconds = Annotated[float, Meta(gt=0, le=600)]
 Offset = Annotated[int, Meta(ge=0)]
 
 

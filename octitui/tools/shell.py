@@ -1,13 +1,16 @@
 """Running shell commands."""
 
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
-from octitui.agent.tool import ToolContext, ToolError, ToolResult, tool
+from octitui.agent.tool import Tool, ToolContext, ToolError, ToolResult, tool
 from octitui.display import without_colours
-from octitui.journal.events import CommandStarted
 from octitui.processes.commands import Command, shell_arguments
+from octitui.tools.background import Jobs, note_start
+from octitui.tools.results import Seconds
 
 _NOT_INTERACTIVE = {
     "TERM": "dumb",
@@ -19,29 +22,17 @@ _NOT_INTERACTIVE = {
 }
 
 
-@tool("shell", "run", paths=("cwd",), command="command", essential=True)
-async def shell(
-    ctx: ToolContext,
-    command: Annotated[str, Meta(min_length=1, max_length=100_000)],
-    cwd: str = ".",
-    timeout: Annotated[float, Meta(gt=0, le=600)] = 120,
-) -> ToolResult:
-    """Run a shell command.
+def environment_of(ctx: ToolContext) -> dict[str, str]:
+    config, session = ctx.config, ctx.agent.session
+    passed = config.settings.pass_env
+    return config.secrets.for_commands(passed) | _NOT_INTERACTIVE | session.variables
 
-    It returns the output and the exit code. Each call gets a new bash with no input, and all
-    that it starts ends with it. `timeout` is in seconds.
-    """
-    folder, step, config = ctx.locate(cwd), ctx.step, ctx.config
-    if not folder.is_dir():
-        raise ToolError(f"The folder {cwd} does not exist.")
+
+async def _run(ctx: ToolContext, command: str, folder: Path, timeout: float) -> ToolResult:
     run = Command()
     ctx.output_so_far = lambda: without_colours(run.output()).rstrip()
-
-    def note_start(pid: int) -> None:
-        ctx.agent.session.record(CommandStarted(step.number, pid, agent=step.node.id))
-
-    environment = config.secrets.for_commands(config.settings.pass_env) | _NOT_INTERACTIVE
-    code = await run.run(shell_arguments(command), folder, environment, timeout, note_start)
+    arguments, started = shell_arguments(command), partial(note_start, ctx)
+    code = await run.run(arguments, folder, environment_of(ctx), timeout, started)
     ending = (
         f"[Timed out after {timeout:g} s and was ended.]" if code is None else f"[exit code {code}]"
     )
@@ -50,3 +41,31 @@ async def shell(
     return ToolResult(
         f"{ctx.output_so_far()}\n{ending}".lstrip("\n"), failed=code != 0, exit_code=code
     )
+
+
+def shell_tool(jobs: Jobs | None = None) -> Tool:
+    """One tool starts both kinds of command, so that every rule for `shell` covers both."""
+
+    @tool("shell", "run", paths=("cwd",), command="command", essential=True)
+    async def shell(
+        ctx: ToolContext,
+        command: Annotated[str, Meta(min_length=1, max_length=100_000)],
+        cwd: str = ".",
+        timeout: Seconds = 120,
+        background: bool = False,
+    ) -> ToolResult | str:
+        """Run a shell command.
+
+        It returns the output and the exit code. Each call gets a new bash with no input, and all
+        that it starts ends with it. `timeout` is in seconds. With `background` it goes on as a job.
+        """
+        if not (folder := ctx.locate(cwd)).is_dir():
+            raise ToolError(f"The folder {cwd} does not exist.")
+        if jobs and background:
+            return await jobs.start(ctx, command, folder, environment_of(ctx))
+        return await _run(ctx, command, folder, timeout)
+
+    return shell
+
+
+shell = shell_tool()  # for commands that the user types

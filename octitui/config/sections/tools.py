@@ -39,6 +39,7 @@ class WebSettings(Struct, frozen=True, rename="camel"):
 
 class BrowserSettings(Struct, frozen=True, rename="camel"):
     executable: str = ""
+    sandbox: bool = True  # Chromium's own. It has none for root.
     extension: bool = False  # reach the user's own browser through the Playwright Extension
     cdp_endpoint: str = ""  # or through its debugging port
 

@@ -2,19 +2,21 @@
 
 import asyncio
 import itertools
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from octitui.agent.tool import Arguments, ToolError, ToolResult
-from octitui.config.files import write_atomically
 from octitui.config.secrets import MASK_PREFIX, is_secret
 from octitui.config.sections.tools import McpServer
+from octitui.config.store import Config
 from octitui.display import as_json
 from octitui.errors import OctituiError
+from octitui.journal.events import File
+from octitui.journal.files import path_of, save_file
 from octitui.processes.worker import Worker, WorkerError
 
 _keys = itertools.count()
@@ -59,8 +61,9 @@ class Connection:
     async def call(self, tool: str, arguments: Arguments) -> ToolResult:
         """The result's parts, joined. Images and other bytes are saved, and their paths given."""
         result = await self._ask("call_tool", name=tool, arguments=arguments)
-        output = await asyncio.to_thread(self._as_text, result)
-        return ToolResult(self._hide(output), failed=result.get("isError", False))
+        files: list[File] = []
+        output = await asyncio.to_thread(self._as_text, result, files)
+        return ToolResult(self._hide(output), result.get("isError", False), files=tuple(files))
 
     async def close(self) -> None:
         if self._was_used and self._worker.pid:
@@ -85,20 +88,36 @@ class Connection:
                 text = text.replace(secret, f"{MASK_PREFIX}{name}]")
         return text
 
-    def _as_text(self, result: dict[str, Any]) -> str:
-        parts = [self._part(each.get("resource", each)) for each in result.get("content", ())]
+    def _as_text(self, result: dict[str, Any], files: list[File]) -> str:
+        parts = [
+            self._part(each.get("resource", each), files) for each in result.get("content", ())
+        ]
         if not parts and "structuredContent" in result:
             return as_json(result["structuredContent"])
         return "\n".join(parts)
 
-    def _part(self, part: dict[str, Any]) -> str:
+    def _part(self, part: dict[str, Any], files: list[File]) -> str:
         import mimetypes
 
         if "text" in part:
             return str(part["text"])
         if not (encoded := part.get("data") or part.get("blob")):
             return f"{part.get('name', '')} {part.get('uri', '')}".strip()
-        kind = part.get("mimeType", "data")
-        path = self._outputs / (os.urandom(6).hex() + (mimetypes.guess_extension(kind) or ""))
-        write_atomically(path, msgspec.convert(encoded, bytes), 0o600)
-        return f"[{kind} saved to {path}]"
+        media = part.get("mimeType", "")
+        name = f"{self.name}{mimetypes.guess_extension(media) or ''}"
+        files.append(save_file(self._outputs, name, msgspec.convert(encoded, bytes), media))
+        return f"[A file, saved to {path_of(self._outputs, files[-1])}]"
+
+
+class Client:
+    """The process that holds connections. It starts with the first of them."""
+
+    def __init__(self, config: Config) -> None:
+        self._paths = config.paths
+        self._worker = Worker("octitui.tools.mcp.worker", lambda: config.secrets.for_commands(()))
+        self.close = self._worker.close
+
+    def connect(self, name: str, server: McpServer) -> Connection:
+        """The caller closes it. Nothing starts until it is used."""
+        server = replace(server, cwd=server.cwd or str(self._paths.workspace))
+        return Connection(self._worker, self._paths.outputs, name, server)

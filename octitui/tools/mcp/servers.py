@@ -5,16 +5,12 @@ import re
 import zlib
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from octitui.agent.parts import Parts
 from octitui.agent.session import Session
 from octitui.agent.tool import Arguments, DeclaredTool, Effect, Tool, ToolContext, ToolResult
 from octitui.agent.toolbox import MCP, Family
-from octitui.config.sections.tools import McpServer
 from octitui.errors import FileError, OctituiError, SetupError
-from octitui.processes.worker import Worker
-from octitui.tools.mcp.connection import Connection, McpError, RemoteTool
+from octitui.tools.mcp.connection import Client, Connection, McpError, RemoteTool
 from octitui.tools.mcp.entries import read_entries, resolved
 
 TURN_WAITS_SECONDS = 10  # a slower server joins once it is up
@@ -31,18 +27,17 @@ class _Configured:
 
 class McpServers:
     def __init__(self, parts: Parts) -> None:
-        self._config, self._toolbox = config, toolbox = parts.config, parts.toolbox
-        self._worker = Worker("octitui.tools.mcp.worker", lambda: config.secrets.for_commands(()))
+        self._config, self._toolbox, self._client = (
+            parts.config,
+            parts.toolbox,
+            Client(parts.config),
+        )
+        self.connect = self._client.connect
         self._servers: dict[str, _Configured] = {}
         self._reading = asyncio.Lock()
         self.problems: list[FileError] = []
-        toolbox.preparations.append(self._prepare)
+        parts.toolbox.preparations.append(self._prepare)
         parts.closing.push_async_callback(self._close)
-
-    def connect(self, name: str, server: McpServer) -> Connection:
-        """To a server of the caller's own, who closes it. Nothing starts until it is used."""
-        server = replace(server, cwd=server.cwd or str(self._config.paths.workspace))
-        return Connection(self._worker, self._config.paths.outputs, name, server)
 
     async def names(self) -> list[str]:
         await self._read()
@@ -89,8 +84,8 @@ class McpServers:
             for name, entry in entries.items():
                 with suppress(SetupError):  # listing its tools reports that
                     entry = resolved(entry, self._config)
-                is_same = name in old and old[name].connection.server == entry
-                connection = Connection(self._worker, self._config.paths.outputs, name, entry)
+                connection = self.connect(name, entry)
+                is_same = name in old and old[name].connection.server == connection.server
                 self._servers[name] = old.pop(name) if is_same else _Configured(connection)
             for name, server in old.items():
                 self._toolbox.remove(f"{MCP}:{name}")
@@ -126,7 +121,7 @@ class McpServers:
 
     async def _close(self) -> None:
         await asyncio.gather(*map(self._end, self._servers.values()))
-        await self._worker.close()
+        await self._client.close()
 
 
 def tool_name(server: str, tool: str) -> str:

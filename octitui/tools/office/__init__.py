@@ -1,0 +1,1 @@
+"""Mail, calendar and files, at Google or Microsoft."""

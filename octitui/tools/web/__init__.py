@@ -1,0 +1,1 @@
+"""Searching the web, fetching pages, and browsers."""
