@@ -2,11 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from octitui.agent.approvals import Approvals
 from octitui.agent.forks import copy_into, name_after
@@ -28,6 +29,8 @@ from octitui.knowledge.service import Knowledge
 from octitui.models.client import Models
 from octitui.models.embeddings import Embedder
 from octitui.models.lanes import Lanes
+from octitui.protocols.host import Handlers
+from octitui.protocols.service import Protocols
 from octitui.sandbox.service import Sandboxes
 from octitui.skills.service import Skills
 from octitui.swarm.service import Swarm
@@ -59,6 +62,7 @@ class Engine(Swarm):
         self.skills = Skills(parts, self.embedder, self.sandboxes, self.mcp)
         super().__init__(parts, self.skills)
         self.hooks = Hooks(parts, self)
+        self.protocols = Protocols(parts, self, self.skills, self.sandboxes, self.mcp)
         self.casting.roles.load(config.trust)  # they may name the families that came last
         closing.push_async_callback(self.stop_turns)
 
@@ -92,7 +96,30 @@ class Engine(Swarm):
             *map(str, (*self.config.problems, *self.mcp.problems)),
             *idle_rules(self.config, self.toolbox.known),
         ]
-        return found + list(filter(None, [self.casting.persona.problem]))
+        return found + self.protocols.problems + list(filter(None, [self.casting.persona.problem]))
+
+    async def open_protocol(
+        self,
+        name: str | Path,
+        input: Mapping[str, Any] | None = None,
+        tools: Handlers | None = None,
+        session: Session | None = None,
+    ) -> Session:
+        """A chat with a protocol, by its slug or its folder. `tools` run those it declares."""
+        session = session or self.new_session()
+        self.protocols.bind(session, await self.protocols.find(name), input, tools)
+        return session
+
+    def trigger(
+        self, session: Session, name: str, input: Mapping[str, Any] | None = None
+    ) -> asyncio.Task[None]:
+        """Start one of the protocol's triggers. `follow` yields its events."""
+        return self.protocols.triggers.fire(session, name, input or {})
+
+    def _deliver(self, session: Session, message: str) -> asyncio.Task[None]:
+        if self.protocols.is_bound(session):
+            return self.protocols.triggers.send(session, message)
+        return super()._deliver(session, message)
 
     async def recording(self, source: Session | Path) -> Recording:
         """A path names an exported session."""
@@ -113,7 +140,12 @@ class Engine(Swarm):
         recording = source if isinstance(source, Recording) else await self.recording(source)
         redo = redo and replace(redo, task=self.config.secrets.mask(well_formed(redo.task)))
         return await plan_replay(
-            self.gate.snapshots, recording, redo, turn, check, self.lanes.override
+            self.gate.snapshots.of(recording.state),
+            recording,
+            redo,
+            turn,
+            check,
+            self.lanes.override,
         )
 
     def start_replay(self, plan: ReplayPlan, session: Session | None = None) -> Session:
@@ -162,7 +194,9 @@ class Engine(Swarm):
 
     async def warm_up(self, session: Session) -> None:
         """Load what the first turn needs while the user types. A failure waits for that turn."""
-        if lane := self.turns.root_lane(session):
+        if session.state.protocol:
+            await self.protocols.host(session)
+        if (lane := self.turns.root_lane(session)) and lane.primary:
             with suppress(OctituiError):
                 await self.models.prepare(lane.primary, session.show_progress)
             session.show_progress("")

@@ -210,7 +210,7 @@ class Replay:
     async def _discard(self, agent: "Agent", steps: list[ToolStep]) -> None:
         self._discarded += steps
         if any(map(has_effects, steps)):
-            snapshots = agent.gate.snapshots
+            snapshots = agent.gate.snapshots.of(agent.session.state)
             kept = (
                 s
                 for node in self.plan.turn.subtree()

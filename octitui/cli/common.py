@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import click
 
 from octitui.display import printable
-from octitui.errors import OctituiError
+from octitui.errors import OctituiError, SetupError
 
 if TYPE_CHECKING:
     from octitui.agent.session import Session
@@ -50,11 +50,19 @@ class ChatOptions(NamedTuple):
     continue_: bool = False
     session: str | None = None
     yes: bool = False
+    protocol: str | None = None
+    input: tuple[str, ...] = ()
 
     async def open_session(self, engine: "Engine") -> "Session":
-        if self.continue_ or self.session:
-            return await engine.open_session(self.session)
-        return engine.new_session()
+        from octitui.cli.protocols import bind
+
+        is_old = self.continue_ or self.session
+        session = await engine.open_session(self.session) if is_old else engine.new_session()
+        if self.protocol or session.state.protocol:
+            await bind(engine, session, self.protocol, self.input)
+        elif self.input:
+            raise SetupError("--input is for a protocol. Name one with --protocol.")
+        return session
 
 
 model_option = click.option(
@@ -66,6 +74,12 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Approve calls that 
 def chat_options(command: Callable[..., T]) -> Callable[..., T]:
     for option in (
         yes_option,
+        click.option(
+            "--input", metavar="NAME=VALUE", multiple=True, help="Set a protocol's input."
+        ),
+        click.option(
+            "--protocol", metavar="DIR", help="Chat with this protocol: a folder or a slug."
+        ),
         click.option("--session", metavar="ID", help="Go on with this session."),
         click.option("-c", "--continue", "continue_", is_flag=True, help="Go on with the newest."),
         model_option,

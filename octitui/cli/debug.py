@@ -86,7 +86,7 @@ def replay(
     async def work(engine: "Engine") -> None:
         recorded = file or await engine.open_session(source)
         if undo and not isinstance(recorded, Path):
-            original = await undo_fork(engine.gate.snapshots, recorded)
+            original = await undo_fork(engine.gate.snapshots.of(recorded.state), recorded)
             return say(f"The files are back as session {original} left them.")
         if check:
             steps = await engine.check(recorded, turn.lower())

@@ -26,10 +26,17 @@ def open_app(options: ChatOptions) -> None:
 
     async def work(engine: Engine) -> str | None:
         session = await options.open_session(engine)
-        if not session.state.turns and (waiting := await engine.journal.newest_with_cards()):
+        is_fresh = not (session.state.turns or options.protocol)
+        if is_fresh and (waiting := await engine.journal.newest_with_cards()):
             session = await engine.open_session(waiting)
             session.show(Noticed("A pipeline in this chat waits for you. /new starts another."))
-        return await OctituiApp(engine, session).run_until_closed()
+        app = OctituiApp(engine, session)
+        if (host := engine.protocols.hosts.get(session)) and (protocol := host.entry.protocol):
+            if protocol.missing(host.chosen.input):
+                app.call_later(app.action_do, "protocol")
+            elif not session.state.turns:
+                session.show(Noticed(protocol.greeting))
+        return await app.run_until_closed()
 
     while with_engine(work, model=options.model, yes=options.yes, attended=True) == "demo":
         open_demo()
@@ -68,14 +75,22 @@ def open_demo() -> None:
     type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
     help="Attach a text file, an image or a PDF. May be repeated.",
 )
+@click.option("--trigger", metavar="NAME", help="Fire this trigger of the protocol.")
 @click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
-def run(message: tuple[str, ...], attach: tuple[Path, ...], as_json: bool, **given: Any) -> None:
+def run(
+    message: tuple[str, ...],
+    attach: tuple[Path, ...],
+    trigger: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
     """Run one chat turn without the app.
 
     The answer goes to stdout and progress to stderr. A MESSAGE of - is read from stdin. One that
     starts with / or ! is a command, as in the app: try /help.
     """
     from octitui.cli.follow import follow_turn, run_command
+    from octitui.cli.protocols import fire
     from octitui.cli.setup import ensure_model
     from octitui.commands import read_command
     from octitui.engine import Engine
@@ -83,20 +98,24 @@ def run(message: tuple[str, ...], attach: tuple[Path, ...], as_json: bool, **giv
 
     options, text = ChatOptions(**given), " ".join(message)
     command = read_command(text)  # what comes on stdin may be anyone's text, and is never one
-    if text == "-" or not (message or sys.stdin.isatty()):
+    needs_message = not (trigger or options.input)
+    if text == "-" or (needs_message and not (message or sys.stdin.isatty())):
         data = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 1)
         text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
-    if not text.strip():
+    if needs_message and not text.strip():
         raise SetupError('Give a message: octitui run "what does this project do?"')
 
     async def work(engine: Engine) -> None:
         session = await options.open_session(engine)
+        session.attachable.update(attach)
+        whole = text + "".join(f' @"{path}"' for path in attach)
         if command:
             await run_command(engine, session, *command)
+        elif trigger or engine.protocols.is_bound(session):
+            await fire(engine, session, trigger or "user-message", options.input, whole)
         else:
             await ensure_model(engine, session)
-            session.attachable.update(attach)
-            engine.send(session, text + "".join(f' @"{path}"' for path in attach))
+            engine.send(session, whole)
         await follow_turn(engine, session, as_json)
 
     with_engine(work, model=options.model, yes=options.yes, attended=has_terminal())

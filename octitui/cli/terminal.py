@@ -16,16 +16,20 @@ from octitui.display import one_line
 async def choose(question: str, answers: Collection[str], default: str) -> str:
     """Ask until the user types one of the answers, without holding up the agents."""
     while True:
-        if sys.platform != "win32":
-            import termios
-
-            termios.tcflush(0, termios.TCIFLUSH)  # what was typed before the question is no answer
-        click.echo(f"{question} [{default}]: ", nl=False, err=True)
-        if not (typed := await _read_line()):
-            raise click.Abort
-        answer = typed.decode(errors="replace").strip().lower() or default
+        answer = (await read_line(f"{question} [{default}]")).lower() or default
         if (answer := {"yes": "y", "no": "n"}.get(answer, answer)) in answers:
             return answer
+
+
+async def read_line(question: str) -> str:
+    if sys.platform != "win32":
+        import termios
+
+        termios.tcflush(0, termios.TCIFLUSH)  # what was typed before the question is no answer
+    click.echo(f"{question}: ", nl=False, err=True)
+    if not (typed := await _read_line()):
+        raise click.Abort
+    return typed.decode(errors="replace").strip()
 
 
 async def confirm(question: str) -> bool:

@@ -8,7 +8,6 @@ from octitui.commands import (  # noqa: F401  importing a module puts its comman
     models,
     persona,
     pipelines,
-    protocols,
     skills,
     workspace,
 )

@@ -38,6 +38,7 @@ class Config:
     def __init__(self, paths: Paths) -> None:
         self.paths = paths
         self._catalogs: list[Catalog[Any]] = []
+        self._saved: asyncio.Queue[set[Path]] = asyncio.Queue()
         self.trees: list[Tree] = []
         self.listeners: list[Callable[[], None]] = []  # called on the event loop, after a save
         self._project = Settings()
@@ -127,17 +128,16 @@ class Config:
 
     async def watch(self) -> AsyncIterator[None]:
         """Reload whenever a file is saved, and yield each time."""
-        saved: asyncio.Queue[set[Path]] = asyncio.Queue()
         watchers: dict[bool, Watcher] = {}
         try:
             while True:
                 for recursive, folders in (await asyncio.to_thread(self._folders)).items():
                     if (old := watchers.get(recursive)) and old.folders == folders:
                         continue
-                    watchers[recursive] = Watcher(folders, recursive, saved)
+                    watchers[recursive] = Watcher(folders, recursive, self._saved)
                     if old:
                         await old.close()
-                while not await asyncio.to_thread(self._take_in, await self._next(saved)):
+                while not await asyncio.to_thread(self._take_in, await self._next()):
                     pass
                 for listener in self.listeners:
                     listener()
@@ -145,29 +145,38 @@ class Config:
         finally:
             await asyncio.gather(*(watcher.close() for watcher in watchers.values()))
 
-    async def _next(self, saved: asyncio.Queue[set[Path]]) -> set[Path]:
+    def look_again(self, folder: Path) -> None:
+        """Treat the folder as saved. A tree calls this when it has gained one."""
+        self._saved.put_nowait({folder})
+
+    async def _next(self) -> set[Path]:
         """The journal lives in home, and its every write would otherwise cost a thread's turn."""
         while True:
-            paths = await saved.get()
+            paths = await self._saved.get()
             if wanted := {path for path in paths if not _is_noise(path)}:
                 return wanted
 
     def _take_in(self, changed: set[Path]) -> bool:
         """Whether any of the files is ours."""
         with self._lock:
+            is_in_a_tree = False
             for tree in self.trees:
-                if own := {p for p in changed if any(map(p.is_relative_to, tree.folders))}:
+                folders = tree.folders
+                if own := {p for p in changed if any(map(p.is_relative_to, folders))}:
                     tree.load(self.trust, own)
-            deep = [folder for tree in self.trees for folder in tree.folders]
-            flat = {path for path in changed if not any(map(path.is_relative_to, deep))}
-            if is_setting := any(_is_setting(path, self.paths) for path in flat):
+                    is_in_a_tree = True
+            flat = self._flat_folders()
+            if is_ours := any(p.parent in flat and _is_setting(p, self.paths) for p in changed):
                 self.reload()
-            return is_setting or flat != changed
+            return is_ours or is_in_a_tree
+
+    def _flat_folders(self) -> list[Path]:
+        own = filter(None, [self.paths.home, self.paths.project, self.paths.workspace])
+        return [*own, *(folder for catalog in self._catalogs for folder in catalog.folders)]
 
     def _folders(self) -> dict[bool, list[Path]]:
         """By whether their subfolders count."""
-        flat = [folder for catalog in self._catalogs for folder in catalog.folders]
-        flat += filter(None, [self.paths.home, self.paths.project, self.paths.workspace])
+        flat = self._flat_folders()
         deep = [folder for tree in self.trees for folder in tree.folders]
         found = {False: list(filter(Path.is_dir, flat)), True: list(filter(Path.is_dir, deep))}
         return {recursive: folders for recursive, folders in found.items() if folders}

@@ -39,7 +39,7 @@ def read_yaml(path: Path, text: str, shape: type[T]) -> T:
 
 
 def survey_yaml(path: Path, text: str, shape: type[T]) -> tuple[T | None, list[Issue], Lines]:
-    """Read on past each fault, to find them all. What is wrong is left out, or empty if required."""
+    """Read on past each fault, to find all. What is wrong is left out, or empty if required."""
     reader = _Reader(path, issues := list[Issue]())
     try:
         root = compose(path, text) or yaml.MappingNode("", [], None, None)
@@ -99,7 +99,7 @@ def is_null(node: yaml.Node) -> bool:
     return node.tag.endswith(":null")
 
 
-def _loose(key: str) -> str:
+def loose(key: str) -> str:
     return re.sub("[-_ ]", "", key).lower()
 
 
@@ -132,6 +132,8 @@ class _Reader:
         match shape:
             case inspect.UnionType(types=options):
                 return self._convert(node, _fitting(node, options), keys)
+            case inspect.Metadata():
+                return self._convert(node, shape.type, keys)
             case inspect.StructType():
                 return self._struct(node, shape, keys)
             case inspect.DictType():
@@ -180,12 +182,12 @@ class _Reader:
         return {key: value for key, value in pairs if key is not _WRONG and value is not _WRONG}
 
     def _struct(self, node: yaml.Node, shape: inspect.StructType, keys: Keys) -> Any:
-        fields = {_loose(field.name): field for field in shape.fields}
+        fields = {loose(field.name): field for field in shape.fields}
         values = {}
         for key, value in self._pairs(node, keys):
             if is_null(value):
                 continue
-            if field := fields.get(_loose(key.value)):
+            if field := fields.get(loose(key.value)):
                 self.lines[own := (*keys, field.encode_name)] = line_of(key)
                 values[field.name] = self.read(value, field.type, own)
             else:
@@ -224,10 +226,10 @@ def _scalar(text: str, shape: inspect.Type) -> Any:
         case inspect.CustomType(cls=parse):
             return parse(text)
         case inspect.LiteralType(values=values):
-            choices = {_loose(str(value)): value for value in values}
-            if _loose(text) not in choices:
+            choices = {loose(str(value)): value for value in values}
+            if loose(text) not in choices:
                 raise ValueError(f'"{text}" is not known. {suggest(text, map(str, values))}')
-            return choices[_loose(text)]
+            return choices[loose(text)]
     kind, expected = _SCALARS[type(shape)]
     try:
         value: Any = msgspec.convert(text.replace("_", "").removeprefix("$"), kind, strict=False)

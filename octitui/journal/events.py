@@ -232,6 +232,7 @@ class ResultRequested(Fact, frozen=True):
     """A declared tool has nothing to run, so its call waits for the user or a client."""
 
     step: int
+    tool: str  # as the session's protocol calls it, which a worker's name for it need not be
 
 
 class ToolStarted(Fact, frozen=True):

@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from octitui.journal.events import File
 
 
@@ -28,3 +30,9 @@ def save_file(outputs: Path, name: str, data: bytes, media: str = "") -> File:
     path.parent.mkdir(parents=True)
     path.write_bytes(data)
     return file
+
+
+def find_file(outputs: Path, file_id: str) -> File | None:
+    for path in (outputs / "files" / _plain(file_id)).glob("[!.]*"):
+        return replace(new_file(path.name, path.stat().st_size), id=path.parent.name)
+    return None

@@ -23,6 +23,7 @@ from octitui.journal.events import (
     PipelineStarted,
     PromptSet,
     Reply,
+    ResultRequested,
     ToolFinished,
     ToolOutcome,
     Usage,
@@ -114,6 +115,7 @@ class ToolStep(Timed):
     by: Literal["model"] | Caller = "model"
     approval: ApprovalRequested | None = None
     command: CommandStarted | None = None
+    request: ResultRequested | None = None
     result: ToolFinished | None = None
     children: tuple["AgentNode", ...] = ()
     edited_arguments: str | None = None
@@ -150,8 +152,13 @@ class ToolStep(Timed):
     @property
     def look(self) -> Look | None:
         """If it is a protocol's."""
-        block = self.node.start.block
-        return block and block.tools.get(self.call.name, Look("name", self.call.name))
+        if not (block := self.node.start.block):
+            return None
+        of_skill = self.call.name.startswith("octavus_skill_") and (self.arguments or {}).get(
+            "skill"
+        )
+        own = block.tools.get(f"skill {of_skill}") or block.tools.get(self.call.name)
+        return own or Look("name", self.call.name)
 
     @property
     def replayed(self) -> bool:

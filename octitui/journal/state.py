@@ -340,6 +340,7 @@ class SessionState:
             case e.CommandStarted():
                 step.command = event
             case e.ResultRequested():
+                step.request = event
                 self.awaited.append(step)
                 self._reveal(step)
             case e.ToolFinished():

@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 DRAFT_SECONDS = 1.0
 PAGE_EVENTS = 2000
 KEPT_PROMPTS = 1000
+# Not those that a hook or a remote caller started.
+_OWN_SESSIONS = """SELECT id FROM sessions WHERE workspace = ? AND 'access' IS NOT (
+    SELECT json_extract(data, '$.source') FROM events
+    WHERE session = sessions.id ORDER BY id LIMIT 1
+)"""
 _decode_lines = msgspec.json.Decoder(e.Event).decode_lines
 
 
@@ -182,13 +187,13 @@ class Journal:
         return summaries
 
     async def newest_with_cards(self) -> str | None:
-        query = "SELECT id FROM sessions WHERE workspace = ? AND cards ORDER BY updated_at DESC"
+        query = f"{_OWN_SESSIONS} AND cards ORDER BY updated_at DESC"
         return next((row[0] for row in await self._database.read(query, self._workspace)), None)
 
     async def find(self, prefix: str | None) -> str:
         """The session whose id starts so, or else this workspace's newest."""
         if not prefix:
-            query = "SELECT id FROM sessions WHERE workspace = ? ORDER BY updated_at DESC LIMIT 1"
+            query = f"{_OWN_SESSIONS} ORDER BY updated_at DESC LIMIT 1"
             for (session,) in await self._database.read(query, self._workspace):
                 return str(session)
             raise SetupError("This folder has no sessions yet. Start one with `octitui`.")

@@ -63,22 +63,22 @@ class SkillBox:
         sandboxes: Sandboxes,
         skills: Mapping[str, Skill],
         on_device: Collection[str] = (),
-        inputs: Mapping[str, bytes] | None = None,
+        inputs: Mapping[str, bytes | Path] | None = None,
     ) -> None:
         """`inputs` are files for /work. More can be added until the first call."""
         self.inputs = dict(inputs or {})
-        self._sandboxes, self._skills, self._on_device = sandboxes, skills, on_device
+        self._sandboxes, self.skills, self._on_device = sandboxes, skills, on_device
         # By the skill that has it to itself and by whether it is isolated, with its image.
         self._open: dict[tuple[str, bool], tuple[str | None, Sandbox]] = {}
         self._on_host: set[object] = set()  # the steps for which the user was asked
 
     def guide(self, names: Collection[str]) -> str:
-        lines = [f"- {n}: {self._skills[n].description}" for n in names if n in self._skills]
+        lines = [f"- {n}: {self.skills[n].description}" for n in names if n in self.skills]
         return "\n".join([_GUIDE, *lines]) if lines else ""
 
     def tools(self, names: Collection[str], seconds: float = DEFAULT_SECONDS) -> list[Tool]:
         """For an agent that may use the named skills."""
-        known = {name: self._skills[name] for name in names if name in self._skills}
+        known = {name: self.skills[name] for name in names if name in self.skills}
 
         def find(name: str) -> Skill:
             if name not in known:
@@ -152,16 +152,16 @@ class SkillBox:
                 return Verdict("allow")
             reason = f"{why} This would run on your machine, with no isolation."
             return Verdict("ask", reason, needs_person=True)
-        wanted = _requirements(self._skills[skill]) if skill in self._skills else ""
+        wanted = _requirements(self.skills[skill]) if skill in self.skills else ""
         if wanted and not self._sandboxes.images().is_built(wanted):
             reason = f"First, {skill} needs these packages downloaded into an image:\n{wanted}\n"
             return Verdict("ask", reason, (f"octavus_skill_run(packages of {skill})",))
         return Verdict("allow")
 
     async def _sandbox(self, ctx: ToolContext, name: str = "") -> Sandbox:
-        owner = name if name and self._skills[name].secrets else ""
+        owner = name if name and self.skills[name].secrets else ""
         key = owner, ctx.step not in self._on_host
-        skills = {n: s for n, s in self._skills.items() if (n if s.secrets else "") == owner}
+        skills = {n: s for n, s in self.skills.items() if (n if s.secrets else "") == owner}
         image, old = self._open.get(key, (None, None))
         old = old if old and old.is_open else None
         needs = await asyncio.to_thread(lambda: {n: _requirements(s) for n, s in skills.items()})
@@ -180,7 +180,7 @@ class SkillBox:
                 progress("")
         if old and wanted == image:
             return old
-        files = await asyncio.to_thread(_contents, skills) | self.inputs
+        files = await asyncio.to_thread(_contents, skills, self.inputs)
         if old:  # packages have been added, which takes a new container
             files |= await old.new_files("work")
             await old.close()
@@ -191,7 +191,7 @@ class SkillBox:
     async def _run(
         self, ctx: ToolContext, command: list[str], seconds: float, name: str = "", stdin: str = ""
     ) -> ToolResult:
-        secrets = await asyncio.to_thread(_secrets, self._skills[name]) if name else {}
+        secrets = await asyncio.to_thread(_secrets, self.skills[name]) if name else {}
         sandbox = await self._sandbox(ctx, name)
         run = await sandbox.run(command, seconds, stdin, secrets)
         files = await _deliver(ctx, sandbox, secrets)
@@ -209,11 +209,14 @@ class SkillBox:
         await asyncio.gather(*(sandbox.close() for _, sandbox in self._open.values()))
 
 
-def _contents(skills: Mapping[str, Skill]) -> dict[str, bytes]:
+def _contents(skills: Mapping[str, Skill], inputs: Mapping[str, bytes | Path]) -> dict[str, bytes]:
     paths = {f"/skills/{n}/{k}": v for n, s in skills.items() for k, v in _files_of(s).items()}
     if sum(path.stat().st_size for path in paths.values()) > MAX_SKILL_BYTES:
         raise ToolError("The skills' files are over 200 MB, which is too much for the sandbox.")
-    return {name: path.read_bytes() for name, path in paths.items()}
+    files = {**paths, **inputs}
+    return {
+        name: each if isinstance(each, bytes) else each.read_bytes() for name, each in files.items()
+    }
 
 
 def _masked(data: bytes, secrets: Mapping[str, str]) -> bytes:

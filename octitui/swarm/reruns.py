@@ -102,7 +102,7 @@ class Reruns:
             name_after(session, recording, "Redo" if plan.redo else "Replay")
             session.record(e.FilesRestored(undoing.files))
             await session.commit()  # the way back is saved before a file is touched
-            await restore(self._gate.snapshots, undoing.files)
+            await restore(self._gate.snapshots.of(session.state), undoing.files)
             await self._run(session, root, setting, recording.is_foreign)
         finally:
             session.replay = None

@@ -63,7 +63,10 @@ class Swarm:
             raise SetupError("The message is empty. Say what you want done.")
         if len(message) > MAX_MESSAGE_CHARACTERS:
             raise SetupError("The message is over 4 million characters. Put the text in a file.")
-        message, cards = self.config.secrets.mask(well_formed(message)), session.state.cards
+        return self._deliver(session, self.config.secrets.mask(well_formed(message)))
+
+    def _deliver(self, session: Session, message: str) -> asyncio.Task[None]:
+        cards = session.state.cards
         answered = [(card, said) for card in cards if (said := read_decision(message, card))]
         if answered and len(cards) > 1:
             names = ", ".join(f'{card.id} "{card.start.title}"' for card in cards)

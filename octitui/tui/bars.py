@@ -54,7 +54,7 @@ class StatusBar(Canvas):
             session.mode, palette.warning
         )
         mode = _MODES[session.mode]
-        if app.engine.gate.approvals.assume_yes and session.mode != "plan":
+        if app.engine.gate.approvals.says_yes(session) and session.mode != "plan":
             mode, mode_style = "approving all (--yes)", palette.warning
         right = [
             *shortened(self._doing(palette), max(0, width - len(mode) - 16)),
@@ -82,7 +82,9 @@ class StatusBar(Canvas):
                 )
                 for key, label in keys
             ]
-        hints = [("continue", "continue"), ("step", "step")] if app.session.state.held else []
+        hints = [("continue", "continue"), ("step", "step")] * any(
+            s.state.held for s in app.sessions
+        )
         if app.session.busy or app.session.is_elsewhere:
             hints += [("stop", "stop")] + [("pause", "pause")] * (app.session.busy and not hints)
         hints += [("bottom", "to the end")] * (app.desk.chat.transcript.more_below and is_chat)
@@ -95,11 +97,15 @@ class StatusBar(Canvas):
     def _doing(self, palette: Palette) -> list[Span]:
         session = self.app.session
         state, text, style = session.state, "", palette.primary
+        held = sum(len(each.state.held) for each in self.app.sessions)
+        asking = sum(len(each.state.asking) for each in self.app.sessions)
         if self.flash:
             text = one_line(self.flash)
-        elif state.held or state.asking or (state.cards and not session.busy):
-            waiting = [f"{len(state.held)} paused"] if state.held else []
-            if approvals := len(state.asking) + len(state.cards):
+        elif state.awaited:
+            text, style = "type the tool's result", palette.warning
+        elif held or asking or (state.cards and not session.busy):
+            waiting = [f"{held} paused"] if held else []
+            if approvals := asking + len(state.cards):
                 waiting.append(count(approvals, "approval"))
             text, style = " · ".join(waiting), palette.warning
         elif session.is_elsewhere:

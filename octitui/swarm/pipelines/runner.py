@@ -136,7 +136,7 @@ class Run:
         replay, approvals = self._driver.session.replay, self._driver.gate.approvals
         if replay and not replay.is_live(node):
             return replay.had_card_after(node)
-        return approvals.attended or not approvals.assume_yes
+        return approvals.attended or not approvals.says_yes(self._driver.session)
 
     def _send_back(self, node: AgentNode, verdict: handover.Verdict) -> None:
         place, plan = self._pipeline.place, self._plan

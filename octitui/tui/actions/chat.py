@@ -23,7 +23,11 @@ def newline(app: "OctituiApp", argument: str) -> None:
 @action("new", "ctrl+l")
 def new(app: "OctituiApp", argument: str) -> None:
     """Start a new chat."""
+    host = app.engine.protocols.hosts.get(app.session)
     app.switch_to(app.engine.new_session())
+    if host:
+        app.engine.protocols.bind(app.session, host.entry, host.chosen.input)
+        app.tell(host.entry.usable().greeting)
 
 
 @action("sessions", "ctrl+r", "[id]")

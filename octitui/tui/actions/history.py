@@ -123,7 +123,8 @@ def resume(app: "OctituiApp", argument: str) -> None:
 @action("rewind", usage="[undo]")
 async def rewind(app: "OctituiApp", argument: str) -> None:
     """Go back to before a turn, files included. "undo" reverses a rewind or a redo."""
-    engine, state, snapshots = app.engine, app.session.state, app.engine.gate.snapshots
+    engine, state = app.engine, app.session.state
+    snapshots = engine.gate.snapshots.of(state)
     recording = await engine.recording(app.session)
     if argument.lower() == "undo":
         app.switch_to(await engine.open_session(await undo_fork(snapshots, app.session)))

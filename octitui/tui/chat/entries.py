@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from octitui.display import as_json, count, duration, one_line
-from octitui.journal.events import Noticed, PartStored
+from octitui.display import as_json, count, duration, one_line, quantity
+from octitui.journal.events import File, Noticed, PartStored
 from octitui.journal.nodes import AgentNode, Message, ModelStep, ToolStep
 from octitui.journal.trace import activity, shown_status, sign, step_status, turn_facts
 from octitui.tui.text.blocks import (
@@ -17,7 +19,11 @@ from octitui.tui.text.blocks import (
     text_blocks,
 )
 from octitui.tui.text.lines import Line, Span, clean, indent, spread, wrap
+from octitui.tui.text.pictures import picture_lines
 from octitui.tui.themes import Palette
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MARGIN, BODY = 3, 5
 FOLDED_DIFF_LINES, FOLDED_ERROR_LINES, FOLDED_MESSAGE_LINES = 24, 8, 20
@@ -61,7 +67,9 @@ def _marked(mark: str, mark_style: str, text: str, style: str) -> list[Block]:
 
 
 def message_blocks(message: Message, parts: list[PartStored], fold: Fold) -> list[Block]:
-    text = message.text.strip("\n")
+    text = (message.shown or message.text).strip("\n")
+    if message.role != "user":
+        return list(MarkdownBlocks(MARGIN).of(text))
     head = "\n".join(text[:2000].split("\n")[:FOLDED_MESSAGE_LINES])
     blocks = _marked("❯", "heading", text if fold.is_open else head, "strong")
     if head != text and not fold.is_open:
@@ -81,7 +89,8 @@ def notice_blocks(notice: Noticed) -> list[Block]:
 def ending_blocks(root: AgentNode) -> list[Block]:
     footer = text_blocks(turn_facts(root), "muted", MARGIN)
     if root.status == "ok":
-        said = MarkdownBlocks(MARGIN).of(root.given_output)
+        is_said = root.start.trigger and root.start.trigger.name  # by its blocks
+        said = MarkdownBlocks(MARGIN).of("" if is_said else root.given_output)
         return [*said, GAP, *footer] if root.spend.calls or not root.start.is_command else [*said]
     style = "warning" if root.status in ("cancelled", "interrupted") else "error"
     return (
@@ -135,6 +144,15 @@ def tool_blocks(step: ToolStep, fold: Fold) -> list[Block]:
         [fold.more(count(len(output) - len(ending), "character"), BODY)] if ending != output else []
     )
     return [row, *more, *text_blocks(ending, "muted", BODY)]
+
+
+def file_blocks(file: File, path: Path, picture: "Image | None") -> list[Block]:
+    def draw(width: int, palette: Palette) -> list[Line]:
+        name = [("↓ ", palette.success), (one_line(file.name), palette.strong)]
+        return [Line([*name, (f"  {quantity(file.size)}B", palette.muted)])]
+
+    preview = [Block(partial(picture_lines, picture), "", BODY)] if picture else []
+    return [Block(draw, margin=MARGIN), *text_blocks(str(path), "muted", BODY), *preview]
 
 
 def call_blocks(step: ToolStep, margin: int) -> list[Block]:

@@ -3,16 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.cache import LRUCache
 
-from octitui.journal.events import Noticed
+from octitui.journal.events import File, Noticed
+from octitui.journal.files import path_of
 from octitui.journal.nodes import AgentNode, Message, ModelStep, ToolStep
 from octitui.journal.state import SessionState, TimelineItem
 from octitui.journal.trace import activity, step_status
 from octitui.tui.chat import entries
+from octitui.tui.chat.protocol_entries import block_entry, call_entry
 from octitui.tui.document import Document
 from octitui.tui.text.blocks import GAP, Block, MarkdownBlocks
+from octitui.tui.text.pictures import Pictures
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _WELCOME = [Block(entries.welcome_lines, margin=entries.MARGIN)]
 
@@ -32,6 +40,7 @@ class Transcript(Document):
         self._views: LRUCache[int, _View] = LRUCache(300)  # both by the id of the item
         self._opened: dict[int, bool] = {}
         self._all_open = False
+        self._pictures = Pictures(self.redraw)
 
     def follow(self, state: SessionState) -> None:
         if state is not self._state:
@@ -60,7 +69,9 @@ class Transcript(Document):
 
         if not (view := self._views.get(id(entry))):
             view = self._views[id(entry)] = _View()
-        if view.look != (look := (item, is_open, _progress_of(entry))):
+        if view.look != (
+            look := (item, is_open, _progress_of(entry), [bool(f[2]) for f in self._files(entry)])
+        ):
             fold = entries.Fold(is_open, partial(self._set_open, id(entry)))
             view.look, view.blocks = look, self._make_blocks(item, entry, view, fold)
         return view.blocks
@@ -79,17 +90,32 @@ class Transcript(Document):
                     view.markdown, view.retries = MarkdownBlocks(entries.MARGIN), item.retries
                 return entries.reply_blocks(item, view.markdown, fold)
             case ToolStep():
-                return [GAP] * self._starts_a_run(index) + entries.tool_blocks(item, fold)
+                call = (call_entry if item.look else entries.tool_blocks)(item, fold)
+                files = [
+                    block for each in self._files(item) for block in entries.file_blocks(*each)
+                ]
+                return [GAP] * self._starts_a_run(index) + call + files
             case Noticed():
                 is_first = item.level == "narration" and self._starts_a_run(index)
                 return [GAP] * is_first + entries.notice_blocks(item)
             case AgentNode(parent=None):
                 return entries.ending_blocks(item)
             case AgentNode():
-                return [*[GAP] * self._starts_a_run(index), *entries.child_blocks(item, fold)]
+                row = (block_entry if item.start.block else entries.child_blocks)(item, fold)
+                return [*[GAP] * self._starts_a_run(index), *row]
+
+    def _files(self, item: TimelineItem) -> list[tuple[File, Path, "Image | None"]]:
+        found = []
+        for file in item.result.files if isinstance(item, ToolStep) and item.result else ():
+            path = path_of(self.app.engine.config.paths.outputs, file)
+            is_shown = file.media.startswith("image/") and not self.app.no_color
+            found.append((file, path, self._pictures.get(path) if is_shown else None))
+        return found
 
     def _starts_a_run(self, index: int) -> bool:
         """Calls with nothing said between them stand together."""
+        if not index:
+            return True
         before = self._state.timeline[index - 1]
         if isinstance(before, ModelStep) and not (before.text.strip() or before.thinking.strip()):
             before = self._state.timeline[index - 2]
@@ -114,8 +140,10 @@ def _progress_of(item: TimelineItem) -> object:
                 step_status(item),
                 item.edited_arguments,
                 item.edited_output,
+                item.request,
                 list(map(_progress_of, item.children)),
             )
         case AgentNode():
-            return activity(item), len(item.steps), round(item.seconds)
+            said = len(item.output) if item.start.block else 0
+            return item.status, activity(item), len(item.steps), round(item.seconds), said
     return None

@@ -29,12 +29,20 @@ class FormDialog(Dialog[T]):
     """
 
     def __init__(
-        self, title: str, fields: Sequence[Field], read: Callable[[Values], T], about: str = ""
+        self,
+        title: str,
+        fields: Sequence[Field],
+        read: Callable[[Values], T],
+        about: str = "",
+        problem: str = "",
     ) -> None:
         """`read` gives the dialog's result, or raises an OctituiError to refuse the values."""
         super().__init__()
         self._title, self._read, self._about = title, read, about
-        self._form, self._problem = Form(fields, submitted=self.action_submit), Label(id="problem")
+        self._form, self._problem = (
+            Form(fields, submitted=self.action_submit),
+            Label(Content(printable(problem and f"✗ {problem}")), id="problem"),
+        )
 
     def compose(self) -> ComposeResult:
         about = [Label(Content(printable(self._about)), id="about")] if self._about else []

@@ -1,0 +1,28 @@
+"""What stands behind a session's protocol in this process: its files, and its tools' code."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from octitui.agent.tool import ToolResult
+from octitui.journal.events import ProtocolChosen
+from octitui.journal.nodes import ToolStep
+from octitui.protocols.library import Entry
+
+Handlers = Mapping[str, Callable[..., Any]]
+
+
+@dataclass
+class Host:
+    entry: Entry
+    chosen: ProtocolChosen
+    handlers: Handlers = field(default_factory=dict)
+    answers: bool = False  # someone will give the result of a tool that has nothing to run
+    announced: object = None  # the version that the user was last told of
+    warned: set[str] = field(default_factory=set)
+    waiting: dict[ToolStep, asyncio.Future[ToolResult]] = field(default_factory=dict)
+
+    def answer(self, step: ToolStep, result: Any = None, error: str | None = None) -> None:
+        if (future := self.waiting.pop(step, None)) and not future.done():
+            future.set_result(ToolResult.of(result) if error is None else ToolResult(error, True))
