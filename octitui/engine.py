@@ -61,6 +61,7 @@ class Engine(Swarm):
         self.knowledge = Knowledge(parts, self.embedder)
         self.skills = Skills(parts, self.embedder, self.sandboxes, self.mcp)
         super().__init__(parts, self.skills)
+        self.route, self.ask = self.skills.route, self.skill_work.ask
         self.hooks = Hooks(parts, self)
         self.protocols = Protocols(parts, self, self.skills, self.sandboxes, self.mcp)
         self.casting.roles.load(config.trust)  # they may name the families that came last
@@ -200,3 +201,4 @@ class Engine(Swarm):
             with suppress(OctituiError):
                 await self.models.prepare(lane.primary, session.show_progress)
             session.show_progress("")
+        await self.skills.library.shelf()

@@ -11,26 +11,129 @@ from octitui.errors import SetupError
 
 if TYPE_CHECKING:
     from octitui.agent.session import Session
+    from octitui.config.store import Config
     from octitui.engine import Engine
     from octitui.models.choices import Choice
 
 
 @click.command()
 @model_option
-def onboard(model: str | None) -> None:
-    """Choose the model that octitui uses.
+@click.option("--skills", "only_skills", is_flag=True, help="Keep the model, and set up skills.")
+def onboard(model: str | None, only_skills: bool) -> None:
+    """Choose the model that octitui uses, and set up skills.
 
     It finds provider keys and a running Ollama, and offers models that run on this machine.
     With -m it asks nothing, and saves that model.
     """
     from octitui.models.choices import Choice
 
-    if model:
-        with_engine(lambda engine: _adopt(engine, Choice(model, model, "")))
-    elif has_terminal():
-        with_engine(_choose)
-    else:
+    if not (model or only_skills or has_terminal()):
         raise SetupError("There is no terminal to ask in. Run: octitui onboard -m provider/model")
+
+    async def work(engine: "Engine") -> None:
+        if model:
+            await _adopt(engine, Choice(model, model, ""))
+        elif not only_skills:
+            await _choose(engine)
+        await _set_up_skills(engine, asks=has_terminal() and not model)
+
+    with_engine(work)
+
+
+def show_progress(doing: str, done: int = 0, total: int = 0) -> None:
+    from octitui.cli.terminal import show_status
+
+    show_status(progress_text(doing, done, total))
+
+
+async def fetch_embedder(engine: "Engine") -> None:
+    """Without it, skills are ranked by keywords."""
+    try:
+        await engine.embedder.fetch(show_progress)
+    except SetupError as error:
+        show_progress("")
+        say(str(error), "yellow")
+    show_progress("")
+
+
+async def _set_up_skills(engine: "Engine", asks: bool) -> None:
+    from collections import Counter
+
+    from octitui.cli.terminal import confirm
+
+    config, skills = engine.config, engine.skills
+    if asks:
+        say("\nSkills are found by meaning, with an embedding model.")
+        say("Keep the small one that runs here, or name one such as openai/text-embedding-3-small.")
+        name = click.prompt("Embedding model", engine.embedder.name, err=True).strip()
+        if name != engine.embedder.name:
+            config.save({("lanes", "embedding"): name})
+    await fetch_embedder(engine)
+    listing = await skills.listing()
+    sources = Counter(each.entry.root.source for each in listing)
+    places = ", ".join(f"{number:,} {source}" for source, number in sources.most_common())
+    say(f"\nFound {count(len(listing), 'skill')}: {places}. `octitui sync` finds more.")
+    if problem := (await (await skills.router()).index(show_progress)).problem:
+        say(problem, "yellow")
+    show_progress("")
+    waiting = [each.entry.skill for each in listing if each.brief and not each.entry.bar]
+    needed = {key.name: skill for skill in waiting for key in skill.needs.keys if key.required}
+    needed = {name: skill for name, skill in needed.items() if not config.secrets.get(name)}
+    if (
+        asks
+        and needed
+        and await confirm(f"Skills wait for {count(len(needed), 'key')}. Enter any now?")
+    ):
+        for name, skill in needed.items():
+            say(f"{skill.name} needs {name}. {skill.needs.homepage}")
+            _ask_for_key(config, name)
+    if asks and not config.settings.evolution.enabled:
+        say("\nA model can improve your own skills from your thumbs. You review what is risky.")
+        if await confirm("Turn that on?"):
+            config.save({("evolution", "enabled"): True})
+
+
+def _ask_for_key(config: "Config", name: str) -> bool:
+    from octitui.config.secrets import save_variable
+
+    question = f"{name} (Enter to skip)"
+    if value := click.prompt(question, "", hide_input=True, show_default=False, err=True).strip():
+        save_variable(config.paths.env, name.upper(), value)
+    return bool(value)
+
+
+@click.group()
+def connect() -> None:
+    """Import settings from another tool."""
+
+
+@connect.command()
+def openclaw() -> None:
+    """Use the model and the key that OpenClaw uses."""
+    from pathlib import Path
+
+    from octitui.config.secrets import save_variable
+    from octitui.config.settings import TEXT_LANES
+    from octitui.models.openclaw import read_openclaw
+    from octitui.models.providers import provider_named
+
+    config = open_config()
+    found = read_openclaw(
+        Path(config.secrets.get("OPENCLAW_STATE_DIR") or "~/.openclaw").expanduser()
+    )
+    for name, value in found.variables.items():
+        save_variable(config.paths.env, name, value)
+        say(f"Saved {name} in {config.paths.env}.")
+    if found.model:
+        config.save({("lanes", lane): found.model for lane in TEXT_LANES})
+        say(f"{found.model} now serves the lanes {', '.join(TEXT_LANES)}.", "green")
+    else:
+        say(f"Now choose a model: octitui onboard -m {found.prefix}/<model>", "yellow")
+    provider = provider_named(found.prefix)
+    if provider.needs_key and not (found.key or config.secrets.get(provider.key)):
+        say("OpenClaw's files hold no key for it.", "yellow")
+        if not (has_terminal() and _ask_for_key(config, provider.key)):
+            say(config.secrets.how_to_change(provider.key), "yellow")
 
 
 async def ensure_model(engine: "Engine", session: "Session") -> None:
@@ -61,15 +164,12 @@ async def _choose(engine: "Engine") -> None:
 
 
 async def _adopt(engine: "Engine", choice: "Choice") -> None:
-    from octitui.cli.terminal import show_status
     from octitui.models.choices import adopt
 
     try:
-        lanes = await adopt(
-            choice, engine.models, engine.config, lambda *state: show_status(progress_text(*state))
-        )
+        lanes = await adopt(choice, engine.models, engine.config, show_progress)
     finally:
-        show_status("")
+        show_progress("")
     say(f"{choice.model} now serves the lanes {', '.join(lanes)}.", "green")
 
 

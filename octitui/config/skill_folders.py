@@ -10,8 +10,8 @@ from octitui.config.sections.skills import LoadSettings
 
 SKILL_FILE = "SKILL.md"
 MAX_DEPTH = 6
-# What tools, and we, leave in a skill's folder. It is no part of the skill.
-LITTER = {".git", ".venv", "node_modules", "__pycache__", ".DS_Store", ".evolution", ".clawhub"}
+BOOKKEEPING = frozenset({".git", ".DS_Store", ".evolution", ".clawhub"})  # none of it can run
+LITTER = BOOKKEEPING | {".venv", "node_modules", "__pycache__"}
 _IN_PROJECT = {
     ".agents/skills": "agents",
     ".claude/skills": "claude",
@@ -82,10 +82,10 @@ def _search(folder: str, depth: int, followed: set[str]) -> Iterator[tuple[str, 
             yield from _search(entry.path, depth - 1, followed)
 
 
-def files_of(folder: Path) -> list[Path]:
+def files_of(folder: Path, skipped: frozenset[str] = LITTER) -> list[Path]:
     """All that a skill consists of."""
     found = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name not in LITTER]
-        found += [Path(parent, name) for name in names if name not in LITTER]
+        folders[:] = [name for name in folders if name not in skipped]
+        found += [Path(parent, name) for name in names if name not in skipped]
     return sorted(filter(Path.is_file, found))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Vectors: TypeAlias = "NDArray[np.float32]"
 DEFAULT_MODEL = f"{EMBEDDED}/Xenova/all-MiniLM-L6-v2"
-BATCH = 64
+BATCH, SHARE = 64, 16  # a batch is shared among threads
 
 
 class Embedder:
@@ -75,7 +75,10 @@ class Embedder:
                 progress("Embedding", start, len(texts))
             batch = texts[start : start + BATCH]
             if encoder:
-                batches.append(await asyncio.to_thread(encoder.encode, batch))
+                shares = (batch[at : at + SHARE] for at in range(0, len(batch), SHARE))
+                batches += await asyncio.gather(
+                    *(asyncio.to_thread(encoder.encode, each) for each in shares)
+                )
             else:
                 from octitui.models.remote_embeddings import embed_remotely
 

@@ -181,3 +181,19 @@ def with_field(text: str, key: str, source: str) -> str:
     else:
         lines.insert(document.header.stop, new)
     return "\n".join(lines)
+
+
+def with_metadata(text: str, key: str, value: str) -> str:
+    """Under `metadata`, where the standard wants it, unless that is written in braces."""
+    field, lines = read_document(text).fields.get("metadata"), text.split("\n")
+    if not field:
+        return with_field(text, "metadata", f"\n  {key}: {scalar(value)}")
+    rows = range(field.start + 1, field.end)
+    first = next(filter(None, (re.match(r"( +)[\w\"']", lines[n]) for n in rows)), None)
+    if not first or "{" in "".join(lines[field.start : field.start + 2]).partition('"')[0]:
+        return with_field(text, key, scalar(value))
+    own = [n for n in rows if re.match(rf"{first[1]}[^\s-]", lines[n])]
+    start = next((n for n in own if lines[n].strip().lower().startswith(f"{key}:")), field.end)
+    end = next((n for n in own if n > start), field.end)
+    lines[start:end] = [f"{first[1]}{key}: {scalar(value)}"]
+    return "\n".join(lines)

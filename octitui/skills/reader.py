@@ -95,7 +95,7 @@ def parse_skill(file: Path, text: str) -> Skill:
 def _merged(document: Document) -> Fields:
     """Tools disagree on where a field goes, so all of their places are read."""
     top = {key: field.value for key, field in document.fields.items()}
-    metadata = _mapping(top.get("metadata"))
+    metadata = {key: _decoded(value) for key, value in _mapping(top.get("metadata")).items()}
     merged: Fields = {}
     for layer in (top, metadata, *(_mapping(metadata.get(name)) for name in _NAMESPACES)):
         requires = _mapping(merged.get("requires")) | _mapping(layer.get("requires"))
@@ -193,10 +193,16 @@ def _systems(value: Any) -> tuple[str, ...]:
     return () if {"any", "all"} & set(systems) else systems
 
 
+def _decoded(value: Any) -> Any:
+    """The standard allows only text in `metadata`, so lists and mappings go there as JSON."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(value)
+    return value
+
+
 def _mapping(value: Any) -> Fields:
-    if isinstance(value, str):
-        with suppress(msgspec.DecodeError, RecursionError):
-            value = msgspec.json.decode(value)
+    value = _decoded(value)
     return {loose(key): each for key, each in value.items()} if isinstance(value, dict) else {}
 
 

@@ -2,11 +2,19 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from octitui.config.files import decode, read_bytes
 from octitui.errors import Issue
+
+# Front matter that belongs to the instructions.
+_LISTS = {
+    "principles": "Principles",
+    "bestpractices": "Best practices",
+    "antipatterns": "Anti-patterns",
+}
 
 
 class Key(Struct, frozen=True, array_like=True):
@@ -76,7 +84,12 @@ class Skill(Struct, frozen=True, omit_defaults=True, gc=False):
         """Read from disk each time, so that a large library costs no memory."""
         from octitui.skills.front_matter import read_document
 
-        return read_document(decode(self.file, read_bytes(self.file))).body
+        document = read_document(decode(self.file, read_bytes(self.file)))
+        sections = [document.body]
+        for key, heading in _LISTS.items():
+            if (field := document.fields.get(key)) and isinstance(field.value, list):
+                sections.append("\n- ".join([f"## {heading}\n", *map(str, field.value)]))
+        return "\n\n".join(sections).strip()
 
     def instructions(self, query: str = "", folder: str = "") -> str:
         """The body as a model gets it. `folder` is where the model finds the skill's files."""
@@ -85,3 +98,12 @@ class Skill(Struct, frozen=True, omit_defaults=True, gc=False):
         places = rf"\{{baseDir\}}|\$\{{?CLAUDE_SKILL_DIR\}}?|{elsewhere}"
         body = re.sub(places, lambda _: folder or str(self.folder), self.body)
         return body.replace("$ARGUMENTS", query)
+
+
+class Match(NamedTuple):
+    skill: Skill
+    score: float
+
+    @property
+    def name(self) -> str:
+        return self.skill.name

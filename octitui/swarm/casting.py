@@ -11,10 +11,12 @@ from octitui.agent.toolbox import Toolbox, grants
 from octitui.config.catalog import MARKDOWN
 from octitui.config.settings import Lane
 from octitui.config.store import Config
-from octitui.errors import FileError
+from octitui.errors import FileError, OctituiError
 from octitui.journal.nodes import AgentNode, Message
 from octitui.models.lanes import Lanes
+from octitui.skills.offers import LISTED
 from octitui.skills.service import Skills
+from octitui.skills.tools import GET
 from octitui.swarm import prompts
 from octitui.swarm.attachments import attachments
 from octitui.swarm.casual import is_casual
@@ -73,16 +75,25 @@ class Casting:
                 return Prompt([*preamble, voice, Part("casual", prompts.CASUAL)], {})
             current = self.roles.items.get(role.name, role)
             listed = session.access.tools if session.access else None
+            skills = self.skills.offers.layers(session, node, current.name, model.small)
+            for_skills = {tool.name: tool for tool in self.skills.tools.all if skills is not None}
             tools = {
                 name: tool
-                for name, tool in self.tools_of(current, node.depth, within).items()
+                for name, tool in (self.tools_of(current, node.depth, within) | for_skills).items()
                 if model.calls_tools and (tool.essential or not model.small)
                 if listed is None or any(grants(entry, tool) for entry in listed)
             }
             layers = self._layers(session, current, node.depth, model.small, "spawn_child" in tools)
+            # Skills change less often than the folder and the date, which come last.
+            at = next((n for n, part in enumerate(layers) if part.source == "folder"), len(layers))
+            layers[at:at] = [part for part in skills or () if GET in tools or part.source != LISTED]
             if session.mode == "plan":
                 layers.append(Part("mode", prompts.PLAN_MODE))
             return Prompt(layers, tools)
+
+        async def attach(message: str) -> list[Part]:
+            files = await attachments(self._config, session, lane.primary, message)
+            return files + await self._shortlist(session, lane, message)
 
         background = self.lanes.find("background")
         return AgentSetup(
@@ -90,10 +101,28 @@ class Casting:
             lane_name,
             lane,
             prompt,
-            attach=partial(attachments, self._config, session, lane.primary),
+            attach=attach,
             narrate=partial(self.persona.narrate, session),
             available=self.tools,
             summary_model=background.primary if background else None,
+        )
+
+    async def _shortlist(self, session: Session, lane: Lane, message: str) -> list[Part]:
+        listed = session.access.tools if session.access else None
+        may_use = listed is None or any(grants(entry, self.skills.tools.get) for entry in listed)
+        if is_casual(message) or not may_use:
+            return []
+        try:
+            model = await self.skills.models.prepare(lane.primary, session.show_progress)
+        except OctituiError:  # the turn reports it, or goes on with the backup
+            return await self.skills.offers.shortlist(session, message, small=False)
+        finally:
+            if session.state.waiting_for:
+                session.show_progress("")
+        return (
+            await self.skills.offers.shortlist(session, message, model.small)
+            if model.calls_tools
+            else []
         )
 
     def _layers(

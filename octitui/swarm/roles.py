@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -44,7 +43,7 @@ def read_role(path: Path, text: str, toolbox: Toolbox) -> Role:
     entries = tuple(re.findall(r"[^\s,]+", " ".join(front.tools).lower()))
     known = toolbox.accepted_entries()
     for entry in entries:
-        if not any(fnmatchcase(name, entry.removesuffix(":read")) for name in known):
+        if not toolbox.accepts(entry):
             lower = text.lower()
             line = lower.count("\n", 0, lower.find(entry, lower.find("tools:"))) + 1
             raise FileError(path, line, f'There is no tool "{entry}". {suggest(entry, known)}')

@@ -20,6 +20,7 @@ from octitui.swarm.delegation import Delegation
 from octitui.swarm.pipelines.cards import Decision, read_decision
 from octitui.swarm.pipelines.service import Pipelines
 from octitui.swarm.reruns import Reruns
+from octitui.swarm.skill_work import SkillWork
 from octitui.swarm.turns import Turns
 
 MAX_MESSAGE_CHARACTERS = 4_000_000
@@ -36,6 +37,7 @@ class Swarm:
         )
         self.turns = Turns(parts.gate, self.casting)
         self.reruns = Reruns(parts.gate, self.casting, self.turns, self.pipelines)
+        self.skill_work = SkillWork(self)
         self.session_listeners: list[Callable[[Session], None]] = []  # told of each that is opened
         self._busy: set[Session] = set()
 

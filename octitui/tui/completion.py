@@ -1,4 +1,4 @@
-"""Offers commands after / and files after @."""
+"""Offers commands and skills after / and files after @."""
 
 import asyncio
 import re
@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from octitui.display import printable
+from octitui.display import one_line, printable
 from octitui.tools.walk import walk
 from octitui.tui.actions import ACTIONS
 from octitui.tui.canvas import Canvas
@@ -16,7 +16,7 @@ from octitui.tui.fuzzy import best_matches
 from octitui.tui.text.lines import Line, shortened
 from octitui.tui.themes import Palette
 
-SHOWN, MAX_FILES, FRESH_SECONDS = 8, 100_000, 10
+SHOWN, MAX_FILES, MAX_SKILLS, FRESH_SECONDS = 8, 100_000, 100, 10
 
 
 def _list_files(workspace: Path) -> list[str]:
@@ -57,8 +57,15 @@ class Completions(Canvas):
     def _search(self) -> None:
         options = []
         if self.word.startswith("/"):
-            names = best_matches(self.word[1:], list(ACTIONS), len(ACTIONS))
-            options = [(f"/{name}", ACTIONS[name].description) for name in names]
+            usable = self.app.engine.skills.library.latest.usable
+            skills = [
+                name for name, skill in usable.items() if skill.for_users and name not in ACTIONS
+            ]
+            names = best_matches(self.word[1:], [*ACTIONS, *skills], len(ACTIONS) + MAX_SKILLS)
+            about = ((ACTIONS.get(name) or usable[name]).description for name in names)
+            options = [
+                (f"/{name}", one_line(note)) for name, note in zip(names, about, strict=True)
+            ]
         elif self.word:
             if time.monotonic() - self._listed_at > FRESH_SECONDS:
                 self._listed_at = time.monotonic()

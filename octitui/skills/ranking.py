@@ -1,0 +1,127 @@
+"""Scores every skill for a request, by meaning, by words, by past use and by rating."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from octitui.models.embedded.encoder import unit
+from octitui.models.embeddings import Vectors
+from octitui.skills.keywords import Keywords, content_words
+from octitui.skills.records import UNUSED_RATING, Usage
+from octitui.skills.skill import Match, Skill
+
+WORD_WEIGHT, WORD_HALF = 0.2, 10
+USE_WEIGHT, USE_HALF = 0.2, 2  # without this handicap, used skills crowd out the others
+RATING_WEIGHT = 0.05
+DESCRIPTION_WEIGHT = 2  # in past requests
+FEW_CHANGES = 20
+Scores = NDArray[np.float64]
+
+
+class Card(NamedTuple):
+    """All that a skill is ranked by."""
+
+    skill: Skill
+    confirmed: tuple[str, ...] = ()
+    rating: float = UNUSED_RATING
+
+    @classmethod
+    def of(cls, skill: Skill, usage: Usage) -> "Card":
+        return cls(skill, usage.confirmed.get(skill.name, ()), usage.of(skill.name).rating)
+
+    @property
+    def heading(self) -> str:
+        skill = self.skill
+        labels = ", ".join((*skill.tags, *skill.triggers))
+        return f"{skill.name.replace('-', ' ')}: {skill.description} {labels}".rstrip()
+
+    @property
+    def requests(self) -> tuple[str, ...]:
+        return *self.skill.examples, *self.confirmed
+
+    @property
+    def text(self) -> str:
+        return "\n".join((self.heading, *self.requests))
+
+    @property
+    def digest(self) -> bytes:
+        return blake2b(self.text.encode(errors="replace"), digest_size=16).digest()
+
+    def to_embed(self) -> list[str]:
+        """The description in three forms, which evens out the accidents of its wording."""
+        forms = self.heading, self.skill.description, " ".join(content_words(self.heading))
+        return [*forms, *self.requests]
+
+
+def blend(embedded: Vectors) -> Vectors:
+    """A card's vector, from those of `to_embed`."""
+    return unit(DESCRIPTION_WEIGHT * unit(embedded[:3].sum(axis=0)) + embedded[3:].sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    cards: Sequence[Card]
+    keywords: Keywords
+    vectors: "Vectors | None" = None
+    model: str = ""  # that made the vectors
+    problem: str = ""  # why there are none
+
+    @classmethod
+    def of(cls, cards: Sequence[Card], old: "Index | None") -> "Index":
+        """With keywords only. Those of `old` are used again if little has changed."""
+        if old and len(cards) == len(old.cards):
+            changed = [row for row, card in enumerate(cards) if card != old.cards[row]]
+            if len(changed) <= FEW_CHANGES:
+                keywords = old.keywords
+                for row in changed:
+                    keywords = keywords.with_row(row, cards[row].text)
+                return cls(cards, keywords)
+        return cls(cards, Keywords([card.text for card in cards]))
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {card.skill.name: row for row, card in enumerate(self.cards)}
+
+    @cached_property
+    def _bonus(self) -> tuple[Scores, Scores]:
+        uses = np.array([len(card.confirmed) + len(card.skill.examples) for card in self.cards])
+        ratings = np.array([card.rating for card in self.cards])
+        return RATING_WEIGHT * (ratings - UNUSED_RATING), -USE_WEIGHT * uses / (uses + USE_HALF)
+
+    def with_card(self, card: Card, vector: "Vectors | None", instead_of: str = "") -> "Index":
+        """A copy with the card in the place of the skill of its name, or of `instead_of`."""
+        row = self.rows.get(instead_of, self.rows.get(card.skill.name, len(self.cards)))
+        vectors = None
+        if self.vectors is not None and vector is not None:
+            vectors = np.vstack([self.vectors[:row], vector, self.vectors[row + 1 :]])
+        cards = [*self.cards[:row], card, *self.cards[row + 1 :]]
+        keywords = self.keywords.with_row(row, card.text)
+        return replace(self, cards=cards, keywords=keywords, vectors=vectors)
+
+    def scores(self, query: str, vector: "Vectors | None") -> Scores:
+        """With no vector, a skill that shares no word with the query scores 0."""
+        words, (rating, use) = self.keywords.scores(query), self._bonus
+        words /= words + WORD_HALF
+        if self.vectors is None or vector is None:
+            return np.where(words > 0, np.maximum(words + rating, 0.001), 0)
+        return self.likeness(vector) + WORD_WEIGHT * words + rating + use
+
+    def likeness(self, vector: Vectors) -> Scores:
+        """Not by matmul: for one vector, waking its threads costs more than they save."""
+        assert self.vectors is not None
+        cosines: Scores = np.einsum("ij,j->i", self.vectors, vector)
+        return cosines
+
+    def best(self, scores: Scores, limit: int, among: Collection[str] | None = None) -> list[Match]:
+        matches: list[Match] = []
+        for row in np.argsort(-scores, kind="stable"):
+            if len(matches) == limit or not scores[row]:
+                break
+            if among is None or self.cards[row].skill.name in among:
+                matches.append(Match(self.cards[row].skill, float(scores[row])))
+        return matches
