@@ -85,7 +85,7 @@ async def test_a_reviewer_only_reads_and_an_approval_shows_the_command(open_chat
     spawn = call("spawn_child", role="coding", task="child two")
     chat.model.rules.insert(0, {"role": "user", "times": 1, "calls": [spawn]})
     chat.start()
-    [step] = await until(lambda: chat.state.approvals)
+    [step] = await until(lambda: chat.state.asking)
     assert step.approval.detail == "git commit -F -\n\nSay why"
 
 

@@ -25,8 +25,10 @@ def doctor(model: str | None, call: bool) -> None:
     """Check the set-up, and name the fix for each fault."""
 
     async def work(engine: "Engine") -> list[Finding]:
+        await engine.mcp.names()  # reads mcp.json, so that its faults are among the files'
         findings = [*_check_files(engine), *_check_machine(engine)]
-        return findings + [finding async for finding in _check_models(engine, call)]
+        findings += [finding async for finding in _check_models(engine, call)]
+        return findings + [finding async for finding in _check_tools(engine)]
 
     try:
         findings = with_engine(work, model=model)
@@ -81,3 +83,36 @@ async def _check_models(engine: "Engine", call: bool) -> AsyncIterator[Finding]:
             yield GOOD, f"{name}: {await engine.models.examine(name, call)}"
         except OctituiError as error:
             yield FAULT, f"{name}: {error}"
+
+
+async def _check_tools(engine: "Engine") -> AsyncIterator[Finding]:
+    """A family that is not set up is no fault. An MCP server that fails is one."""
+    from octitui.commands.knowledge import family_states
+
+    states = await family_states(engine)
+    yield GOOD, f"Tools: {', '.join(name for name, is_ready, _ in states if is_ready)}"
+    for name, is_ready, step in states:
+        if not is_ready:
+            yield (
+                (FAULT, step)
+                if name.startswith("mcp:")
+                else (NOTE, f"{name} is not set up. {step}")
+            )
+    step = engine.sandboxes.missing()
+    yield (NOTE, f"The sandbox is off. {step}") if step else (GOOD, "The sandbox can reach Docker")
+    if engine.embedder.is_available:
+        yield GOOD, f"Embedding model: {engine.embedder.name}"
+    else:
+        yield (
+            NOTE,
+            f"{engine.embedder.name} is not downloaded yet. Run: octitui onboard",
+        )
+    if engine.knowledge.path.exists():
+        try:
+            library = await engine.knowledge.open()
+            yield (
+                NOTE if await library.vectors.waiting() else GOOD,
+                f"Knowledge: {await library.state()}",
+            )
+        except OctituiError as error:
+            yield FAULT, str(error)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from octitui.cli.common import print_json, say, with_engine
+from octitui.cli.common import has_terminal, print_json, say, with_engine
 from octitui.display import columns, count, printable
 
 if TYPE_CHECKING:
@@ -37,10 +37,7 @@ def index(paths: tuple[str, ...]) -> None:
         library = await engine.knowledge.open()
         if not (paths or await library.store.sources()):
             raise click.UsageError("Nothing is indexed yet. Name a file or a folder.")
-        try:
-            report = await library.index(paths, _show_progress)
-        finally:
-            _show_progress("", 0, 0)
+        report = await library.index(paths, _show_progress)
         for path, why in report.skipped.items():
             say(f"Skipped {short(path, engine.config.paths.workspace)}: {why}", "yellow")
         click.echo(printable(str(report)))
@@ -60,6 +57,7 @@ def index(paths: tuple[str, ...]) -> None:
 @json_option
 def search(query: tuple[str, ...], limit: int, mode: "Mode", as_json: bool) -> None:
     """Search what is indexed, best hit first."""
+    import asyncio
     import textwrap
 
     from octitui.knowledge.wording import NOTHING_INDEXED, short
@@ -70,7 +68,6 @@ def search(query: tuple[str, ...], limit: int, mode: "Mode", as_json: bool) -> N
             if await library.vectors.former_model() and await library.vectors.waiting():
                 say(await library.state(), "yellow")
             problem = await library.catch_up(_show_progress)
-            _show_progress("", 0, 0)
         hits, note = await library.search(" ".join(query), limit, "keyword" if problem else mode)
         if problem or note:
             say(f"Searched by keyword only. {problem}" if problem else note, "yellow")
@@ -83,9 +80,8 @@ def search(query: tuple[str, ...], limit: int, mode: "Mode", as_json: bool) -> N
             click.echo(textwrap.indent(printable(hit.text), "  ") + "\n")
         if not hits:
             say("Nothing matches." if await library.store.sources() else NOTHING_INDEXED)
-        if library.background:  # or the next search would find the vector index as far behind
-            library.watch_background = _show_progress
-            await library.background
+        library.watch = _show_progress
+        await asyncio.gather(*library.running)  # or the next search would find Chroma as far behind
 
     with_engine(work)
 
@@ -120,4 +116,35 @@ def forget(path: Path) -> None:
     click.echo(f"Forgot {count(with_engine(work), 'file')}.")
 
 
-COMMANDS: tuple[click.Command, ...] = (knowledge,)
+@click.command()
+@click.argument("service", type=click.Choice(["google", "microsoft"], case_sensitive=False))
+@click.option("--browser", is_flag=True, help="For Microsoft: sign in without a device code.")
+@click.option("--out", is_flag=True, help="Forget the sign-in on this machine.")
+def signin(service: str, browser: bool, out: bool) -> None:
+    """Sign in to Google Workspace or Microsoft 365."""
+    import asyncio
+
+    from octitui.cli.terminal import _read_line
+    from octitui.tools.office.account import Prompts
+    from octitui.tools.office.providers import open_account
+    from octitui.tools.office.redirect import open_in_browser
+
+    def show(steps: str, url: str) -> None:
+        say(f"{steps}\n\n{url}\n")
+        if has_terminal():
+            open_in_browser(url)
+
+    async def pasted() -> str:
+        if not (line := await _read_line()):
+            await asyncio.Future()  # with no input, only the browser can answer
+        return line.decode(errors="replace")
+
+    async def work(engine: "Engine") -> None:
+        account = open_account(engine.config, engine.models.http, service)
+        account.sign_out() if out else await account.sign_in(Prompts(show, pasted), browser)
+        click.echo(f"Signed {'out of' if out else 'in to'} {account.name}.")
+
+    with_engine(work)
+
+
+COMMANDS: tuple[click.Command, ...] = (knowledge, signin)

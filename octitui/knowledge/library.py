@@ -1,10 +1,10 @@
 """The open knowledge base: indexing, searching and forgetting."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from octitui.config.store import Config
 from octitui.display import count, well_formed
@@ -20,6 +20,7 @@ from octitui.models.embedded.server import ignore_progress
 from octitui.models.embeddings import BATCH, Embedder
 from octitui.tools.documents.reader import DocumentReader, kind_of
 
+T = TypeVar("T")
 MAX_QUERY_CHARACTERS, MAX_HITS = 2000, 100
 INDEX = "Run: octitui knowledge index"
 
@@ -43,13 +44,33 @@ class Library:
         self._reader = DocumentReader(paths)
         self.indexer = Indexer(self.store, self._reader, paths.workspace)
         self.vectors = VectorIndex(self.store, embedder, self._chroma, paths.lock("embedding"))
-        self.background: asyncio.Task[str] | None = None
-        self.watch_background: Progress = ignore_progress
+        self.running: set[asyncio.Task[Any]] = set()  # indexing that goes on in the background
+        self.watch: Progress = ignore_progress  # told of all work. An empty text ends it.
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        self.running.add(task := asyncio.create_task(work))
+        task.add_done_callback(self.running.discard)
+        return task
+
+    async def stop(self) -> bool:
+        """Whether anything was running. What it has done is kept."""
+        tasks = [task for task in self.running if task.cancel()]
+        await asyncio.gather(*tasks, return_exceptions=True)
+        return bool(tasks)
+
+    @contextmanager
+    def _reporting(self, progress: Progress) -> Iterator[Progress]:
+        def both(doing: str, done: int, total: int) -> None:
+            progress(doing, done, total)
+            self.watch(doing, done, total)
+
+        try:
+            yield both
+        finally:
+            both("", 0, 0)
 
     async def close(self) -> None:
-        if self.background:
-            self.background.cancel()
-            await asyncio.wait([self.background])
+        await self.stop()
         await asyncio.gather(self._chroma.close(), self._reader.close())
         await self.store.database.close()
 
@@ -71,11 +92,12 @@ class Library:
         tops = [await asyncio.to_thread(self._checked, path) for path in paths]
         for top in tops:
             await self.store.add_source(str(top))
-        for top in tops or map(Path, await self.store.sources()):
-            if await asyncio.to_thread(top.exists):
-                await self.indexer.update(top, report, progress, may_read)
-            else:
-                report.skipped[str(top)] = "It is not there. If it is gone for good, forget it."
+        with self._reporting(progress) as reported:
+            for top in tops or map(Path, await self.store.sources()):
+                if await asyncio.to_thread(top.exists):
+                    await self.indexer.update(top, report, reported, may_read)
+                else:
+                    report.skipped[str(top)] = "It is not there. If it is gone for good, forget it."
         if wait:
             is_due = bool(report.indexed or report.removed or not paths)
             if problem := await self.catch_up(progress, update_chroma=is_due):
@@ -99,11 +121,12 @@ class Library:
     ) -> str:
         """Embed what waits, after fetching the model if need be. Returns what went wrong."""
         try:
-            if await self.vectors.waiting():
-                await self.embedder.fetch(progress)
-                await self._chroma.start()
-            if await self.vectors.embed_waiting(progress) or update_chroma:
-                await self.vectors.update_chroma(progress)
+            with self._reporting(progress) as reported:
+                if await self.vectors.waiting():
+                    await self.embedder.fetch(reported)
+                    await self._chroma.start()
+                if await self.vectors.embed_waiting(reported) or update_chroma:
+                    await self.vectors.update_chroma(reported)
         except OctituiError as error:
             return str(error)
         return ""
@@ -121,18 +144,12 @@ class Library:
             return ""
         # To send the whole library to a new provider is for the user to decide.
         if self.embedder.repository or not await self.vectors.former_model():
-            self.start_background()
+            self._catch_up_in_background()
         return await self.state()
 
-    def start_background(self) -> None:
-        async def work() -> str:
-            try:
-                return await self.catch_up(lambda *state: self.watch_background(*state), True)
-            finally:
-                self.watch_background("", 0, 0)
-
-        if not self.background or self.background.done():
-            self.background = asyncio.create_task(work())
+    def _catch_up_in_background(self) -> None:
+        if not self.running:
+            self.start(self.catch_up(update_chroma=True))
 
     async def search(
         self,
@@ -152,8 +169,8 @@ class Library:
             hits = [hit for hit in hits if may_read(Path(hit.path))][:limit]
             if not await self.indexer.refresh({(hit.path, hit.stamp) for hit in hits}):
                 break
-        if self.vectors.is_chroma_behind:
-            self.start_background()
+        if self.vectors.is_chroma_behind and not note:  # a note means that embedding is held up
+            self._catch_up_in_background()
         return Found(hits, note)
 
     async def _scores(
@@ -191,11 +208,12 @@ class Library:
     async def forget(self, path: str | Path) -> int:
         """Returns how many files that was. The files themselves are not touched."""
         located = well_formed(str(self.locate(path)))
+        await self.stop()  # or it could put the files back
         is_source = located in await self.store.sources()
         if not (files := await self.store.forget(located)) and not is_source:
             raise SetupError(f"Nothing in {path} is indexed.")
-        with suppress(OctituiError):  # the next run removes them, and no search shows them
-            await self.vectors.update_chroma(ignore_progress)
+        with suppress(OctituiError), self._reporting(ignore_progress) as reported:
+            await self.vectors.update_chroma(reported)  # no search shows them, even if this fails
         return files
 
     async def sources(self) -> list[Source]:
@@ -213,6 +231,5 @@ class Library:
         if not (waiting := await self.vectors.waiting()):
             return f"Embedded with {name}."
         change = f"The embedding model has changed from {former} to {name}. " if former else ""
-        is_running = self.background and not self.background.done()
         lack = f"{count(waiting, 'passage')} can be found only by keyword until embedded."
-        return f"{change}{lack} {'That is under way.' if is_running else INDEX}"
+        return f"{change}{lack} {'That is under way.' if self.running else INDEX}"

@@ -135,6 +135,10 @@ class Store:
         query = f"SELECT path, stamp, problem, passages FROM files WHERE {UNDER} ORDER BY path"
         return list(map(StoredFile._make, await self.database.read(query, under)))
 
+    async def skipped(self, limit: int) -> list[StoredFile]:
+        query = "SELECT path, stamp, problem, passages FROM files WHERE problem != '' ORDER BY path"
+        return list(map(StoredFile._make, await self.database.read(f"{query} LIMIT ?", limit)))
+
     async def put(
         self, path: str, stamp: str, passages: Sequence[Passage], problem: str = ""
     ) -> None:

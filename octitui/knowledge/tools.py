@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from octitui.agent.flow_guard import is_credential_file
 from octitui.agent.tool import Tool, ToolContext, ToolError, tool
 from octitui.display import count
+from octitui.knowledge.wording import progress_line, with_headings
 from octitui.tools.results import Limit, Offset, as_tool_errors, page_of
 
 if TYPE_CHECKING:
@@ -52,11 +53,10 @@ def knowledge_tools(library: OpenLibrary) -> list[Tool]:
         if not (files and ctx.may_read(located)):
             raise ToolError(f"{path} is not an indexed file. Add it with knowledge__index.")
         await opened.indexer.refresh([(files[0].path, files[0].stamp)])
-        parts, last = [], ""
-        for passage in await opened.store.passages(str(located)):
-            heading = f"Page {passage.page}" if passage.page else passage.trail
-            parts += [f"## {heading}", passage.text] if heading != last else [passage.text]
-            last = heading
+        parts = [
+            f"## {heading}\n\n{passage.text}" if heading else passage.text
+            for heading, passage in with_headings(await opened.store.passages(str(located)))
+        ]
         return page_of("\n\n".join(parts), offset, ctx) or files[0].problem or "It has no text."
 
     @tool("knowledge", "read", paths=("path",))
@@ -65,13 +65,14 @@ def knowledge_tools(library: OpenLibrary) -> list[Tool]:
         """Index a document, or a folder's documents, for search. Code is left to grep."""
 
         def progress(doing: str, done: int, total: int) -> None:
-            ctx.agent.session.show_progress(f"{doing} {done}/{total}", agent=ctx.step.node.id)
+            ctx.agent.session.show_progress(
+                progress_line(doing, done, total), agent=ctx.step.node.id
+            )
 
         def may_read(file: Path) -> bool:
             return ctx.may_read(file) and not is_credential_file(file)
 
         report = await (await library()).index([ctx.locate(path)], progress, may_read, wait=False)
-        ctx.agent.session.show_progress("", agent=ctx.step.node.id)
         skips = [f"{ctx.name_of(Path(file))}: {why}" for file, why in report.skipped.items()]
         return "\n".join([str(report), *skips[:SKIPS_SHOWN]])
 

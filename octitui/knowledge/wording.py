@@ -1,8 +1,10 @@
 """How the app and the command line both speak of the knowledge base."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from octitui.display import progress_text
+from octitui.tools.documents.splitting import Passage
 
 NOTHING_INDEXED = "Nothing is indexed yet. Run: octitui knowledge index <folder>"
 
@@ -20,3 +22,12 @@ def progress_line(doing: str, done: int, total: int) -> str:
         return progress_text(doing, done, total)
     filled = 10 * done // total
     return f"{'█' * filled}{'░' * (10 - filled)} {doing}: {done:,} of {total:,}"
+
+
+def with_headings(passages: Iterable[Passage]) -> Iterator[tuple[str, Passage]]:
+    """Each with its headings or its page, or "" if those are the same as before."""
+    last = ""
+    for passage in passages:
+        heading = f"Page {passage.page}" if passage.page else passage.trail
+        yield "" if heading == last else heading, passage
+        last = heading

@@ -2,6 +2,7 @@
 
 import asyncio
 import mimetypes
+import warnings
 from collections.abc import Callable
 from datetime import UTC, date, datetime
 from typing import Any, TypeVar
@@ -90,6 +91,8 @@ class Microsoft(Account):
             flow["expires_at"] = 0  # ends the library's polling, if this was cancelled
 
     async def _by_browser(self, prompts: Prompts) -> dict[str, Any]:
+        # msal would rather have the answer posted, but then there is no address to paste.
+        warnings.filterwarnings("ignore", "response_mode=")
         async with redirect_port(prompts) as (port, visit):
             back = f"http://localhost:{port}"
             flow = await self._signing_in(

@@ -1,8 +1,12 @@
 """The end of a sign-in in a browser, which is sent back to a port of this machine."""
 
 import asyncio
+import os
+import subprocess
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from subprocess import DEVNULL
 from urllib.parse import parse_qsl
 
 from octitui.errors import SetupError
@@ -15,6 +19,17 @@ _STEPS = (
 )
 _PAGE = b"HTTP/1.0 200 OK\r\nContent-Type: text/plain\r\n\r\nYou can go back to octitui."
 Visit = Callable[[str, str], Awaitable[dict[str, str]]]
+
+
+def open_in_browser(url: str) -> None:
+    """Only on a desktop. Elsewhere Python would start a text browser in this very terminal."""
+    opener = "open" if sys.platform == "darwin" else "xdg-open"
+    has_desktop = opener == "open" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if has_desktop and not os.environ.get("SSH_CONNECTION") and url.startswith("https://"):
+        with suppress(OSError):
+            subprocess.Popen(
+                [opener, url], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True
+            )
 
 
 def _query(address: str) -> dict[str, str]:
