@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from octitui.journal.database import Database
 
 MAX_TERMS = 24
-MAX_SCORED = 3000  # passages. Scoring is the cost, so the commonest words only add to a score.
+MAX_SCORED = 2000  # passages. Scoring is the cost, so the commonest words only add to a score.
 HEADING_WEIGHT = 2.0
 _UNSPACED = (
     "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Japanese, Chinese, Korean
@@ -51,21 +51,28 @@ async def match(database: Database, query: str, limit: int, scope: str = "") -> 
     if not (present := sorted(filter(counts.get, counts), key=counts.__getitem__)):
         return {}
     rare = sum(n <= MAX_SCORED for n in accumulate(map(counts.__getitem__, present)))
-    among = f"SELECT rowid FROM words WHERE words MATCH ?2 LIMIT {MAX_SCORED}"
-    if scope:
-        tries = [("SELECT value FROM json_each(?2)", scope)]
-    elif rare:
-        tries = [(among, " OR ".join(present[:rare]))]
-    else:
-        tries = [(among, " AND ".join(present)), (among, present[0])]
     found: dict[int, float] = {}
-    for candidates, argument in tries:
+
+    async def rank(expression: str, among: str = "", *values: str) -> None:
         # The plus keeps SQLite from looking each candidate up, which would start BM25 anew.
+        only = f"AND +rowid IN ({among})" if among else ""
         ranking = f"""SELECT rowid, -bm25(words, {HEADING_WEIGHT}, 1) AS score FROM words
-            WHERE words MATCH ?1 AND +rowid IN ({candidates}) ORDER BY score DESC LIMIT ?3"""
-        found |= dict(await database.read(ranking, " OR ".join(present), argument, limit))
-        if len(found) >= limit:
-            break
+            WHERE words MATCH ? {only} ORDER BY score DESC LIMIT ?"""
+        for passage, score in await database.read(ranking, expression, *values, limit):
+            found[passage] = max(score, found.get(passage, 0))
+
+    if scope:
+        await rank(" OR ".join(present), "SELECT value FROM json_each(?)", scope)
+    elif rare:
+        rarest, others = " OR ".join(present[:rare]), " OR ".join(present[rare:])
+        await rank(rarest)
+        if others:
+            await rank(f"({rarest}) AND ({others})")
+    else:  # every word is common: those that have them all, or else the most telling
+        some = f"SELECT rowid FROM words WHERE words MATCH ? LIMIT {MAX_SCORED}"
+        for expression in dict.fromkeys(" AND ".join(present[:n]) for n in (MAX_TERMS, 2, 1)):
+            if len(found) < limit:
+                await rank(expression, some, expression)
     [(total,)] = await database.read("SELECT sum(passages) FROM files")
     # FTS5's own weight of each word, which is about what one mention of it scores.
     weights = (math.log(max(1.000001, (total - n + 0.5) / (n + 0.5))) for n in counts.values())

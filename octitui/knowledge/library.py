@@ -38,7 +38,16 @@ class Source(NamedTuple):
 
 
 class Library:
-    def __init__(self, config: Config, embedder: Embedder, database: Database, path: Path) -> None:
+    def __init__(
+        self,
+        config: Config,
+        embedder: Embedder,
+        database: Database,
+        for_words: Database,
+        path: Path,
+    ) -> None:
+        """Words are ranked on a connection of their own, beside the search by meaning."""
+        self._for_words = for_words
         paths, self.embedder, self.store = config.paths, embedder, Store(database)
         self._workspace, self._chroma = paths.workspace, Chroma(config, str(path))
         self._reader = DocumentReader(paths)
@@ -72,6 +81,7 @@ class Library:
     async def close(self) -> None:
         await self.stop()
         await asyncio.gather(self._chroma.close(), self._reader.close())
+        await self._for_words.close()
         await self.store.database.close()
 
     def locate(self, path: str | Path) -> Path:
@@ -181,7 +191,7 @@ class Library:
         scope = [row[0] for row in await database.read(inside, str(within))] if within else []
         if not (scope if within else await self.store.value("SELECT max(id) FROM passages")):
             return {}, ""
-        matching = keywords.match(database, query, limit, as_array(scope) if scope else "")
+        matching = keywords.match(self._for_words, query, limit, as_array(scope) if scope else "")
         if mode == "keyword":
             return await matching, ""
         if not self.embedder.is_available:

@@ -37,8 +37,10 @@ class Knowledge:
                 from octitui.knowledge.library import Library
                 from octitui.knowledge.store import MIGRATIONS
 
-                database = await Database.open(self.path, MIGRATIONS)
-                self._library = Library(self._parts.config, self._embedder, database, self.path)
+                database, for_words = [await Database.open(self.path, MIGRATIONS) for _ in range(2)]
+                self._library = Library(
+                    self._parts.config, self._embedder, database, for_words, self.path
+                )
             return self._library
 
     async def _tell_of_new_model(self, session: Session) -> None:

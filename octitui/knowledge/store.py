@@ -12,7 +12,7 @@ import msgspec
 from octitui.journal.database import Database
 from octitui.journal.migrations import Migrations
 from octitui.knowledge.keywords import searchable
-from octitui.tools.documents.splitting import Passage
+from octitui.tools.documents.passage import Passage
 
 MIGRATIONS: Migrations = (
     (

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from octitui.display import progress_text
-from octitui.tools.documents.splitting import Passage
+from octitui.tools.documents.passage import Passage
 
 NOTHING_INDEXED = "Nothing is indexed yet. Run: octitui knowledge index <folder>"
 

@@ -7,7 +7,7 @@ from typing import Any
 from octitui.agent.tool import ToolError
 from octitui.config.paths import Paths
 from octitui.processes.worker import Worker, WorkerDiedError, WorkerError
-from octitui.tools.documents.splitting import Passage
+from octitui.tools.documents.passage import Passage
 
 READ_SECONDS = 120
 KINDS = {

@@ -2,22 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from octitui.tools.documents.formats import PAGE_BREAK
+from octitui.tools.documents.passage import Passage
 
 PASSAGE_CHARACTERS, MAX_TITLE = 1000, 120
 _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"""([=\-~^"'*+#])\1{2,}\s*""")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n.*?\n---[ \t]*$", re.S | re.M)
-
-
-class Passage(NamedTuple):
-    line: int  # where it starts in a text file, or 0
-    page: int  # of a PDF, or 0
-    trail: str  # the headings above it
-    text: str
 
 
 def passages(text: str, kind: str) -> list[Passage]:

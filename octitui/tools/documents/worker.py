@@ -9,7 +9,8 @@ from octitui.config.secrets import Secrets
 from octitui.display import well_formed
 from octitui.processes.serve import serve
 from octitui.tools.documents.formats import UnreadableError, as_text
-from octitui.tools.documents.splitting import Passage, passages
+from octitui.tools.documents.passage import Passage
+from octitui.tools.documents.splitting import passages
 
 
 @lru_cache(1)
