@@ -189,6 +189,8 @@ def idle_rules(config: Config, tools: Collection[Tool]) -> list[str]:
 
 
 def _is_checkable(rule: Rule, names: Collection[str]) -> bool:
-    """An MCP server's tools are not known until it runs."""
+    """An MCP server's tools and a protocol's are not known until it runs."""
+    if "-" in rule.tool or rule.tool.startswith("octavus_"):
+        return False
     prefix, is_qualified, _ = rule.tool.partition("__")
     return not is_qualified or any(name.startswith(f"{prefix}__") for name in names)

@@ -8,12 +8,14 @@ import click
 
 from octitui.agent.session import Session
 from octitui.cli.common import print_json, say
+from octitui.cli.protocols import ask_for_result
 from octitui.cli.terminal import choose, confirm, show_status
 from octitui.commands import COMMANDS
 from octitui.display import columns, duration, one_line, printable
 from octitui.engine import Engine
 from octitui.errors import OctituiError, SetupError, suggest
 from octitui.journal import events as e
+from octitui.journal.files import path_of
 from octitui.journal.nodes import AgentNode, ModelStep, ToolStep
 from octitui.journal.trace import activity, sign, turn_facts
 from octitui.swarm.pipelines.cards import answers, describe
@@ -23,6 +25,8 @@ _COLOURS = {"info": None, "narration": "bright_black", "warning": "yellow", "err
 
 
 async def run_command(engine: Engine, session: Session, name: str, argument: str) -> None:
+    if name not in ("help", *COMMANDS) and await engine.skills.is_command(name):
+        name, argument = "use", f"{name} {argument}".strip()
     if name == "help":
         said = columns(
             [[f"/{each.name} {each.usage}", each.description] for each in COMMANDS.values()]
@@ -41,6 +45,7 @@ def _print_answer(text: str) -> None:
 
 async def follow_turn(engine: Engine, session: Session, as_json: bool = False) -> None:
     """Print progress, then the answer. Raises if the turn did not end well."""
+    engine.hooks.messenger.terminal = lambda text, level: say(text, _COLOURS[level])
     root = None
     async with aclosing(engine.follow(session)) as events:
         async for event in events:
@@ -48,8 +53,12 @@ async def follow_turn(engine: Engine, session: Session, as_json: bool = False) -
                 print_json(event)
             else:
                 _show_progress(session, event)
+                for file in event.files if isinstance(event, e.ToolFinished) else ():
+                    say(f"Saved {path_of(engine.config.paths.outputs, file)}")
             if isinstance(event, e.ApprovalRequested):
                 await _approve(session, event)
+            elif isinstance(event, e.ResultRequested):
+                await ask_for_result(engine, session, event)
             elif isinstance(event, e.Held):
                 await _extend(engine, session, event)
             elif (
@@ -57,12 +66,15 @@ async def follow_turn(engine: Engine, session: Session, as_json: bool = False) -
             ):
                 root = session.state.agents[event.agent]
     show_status("")
-    for problem in engine.problems:
+    for problem in (*engine.problems, *engine.hooks.warnings):
         say(f"Warning: {problem}", "yellow")
     if await asyncio.to_thread(engine.config.trust.untrusted):
         say("This project's .octitui files are off until you run `octitui trust`.", "yellow")
-    if root:
-        _report(session, root, as_json)
+    try:
+        if root:
+            _report(session, root, as_json)
+    finally:
+        await engine.hooks.settle()
 
 
 def _report(session: Session, root: AgentNode, as_json: bool) -> None:
@@ -87,6 +99,8 @@ def _report(session: Session, root: AgentNode, as_json: bool) -> None:
 
 def _show_progress(session: Session, event: e.Event) -> None:
     node = session.state.agents.get(event.agent)
+    if node and node.start.block and node.start.block.look.display == "hidden":
+        node = None
     indent = "  " * node.depth if node else ""
     line, colour = "", None
     match event:
@@ -96,7 +110,7 @@ def _show_progress(session: Session, event: e.Event) -> None:
             line, colour = f"{event.reason} Retrying in {event.wait:g} s.", "yellow"
         case e.ModelFinished(reply=reply) if reply.calls and node and not node.parent:
             line = reply.text.strip()
-        case e.AgentStarted(parent=str()):
+        case e.AgentStarted(parent=str()) if node:
             task = one_line(event.label or event.task, 100)
             line = f"{sign('running')} {event.role} {event.agent}: {task}"
         case e.AgentFinished() if node and node.parent:

@@ -98,8 +98,8 @@ class OctituiApp(App[str], inherit_bindings=False):
         else:
             await self.action_do("onboard")
         self.desk.prompt.past[:0] = await self.engine.journal.prompts()
-        await self.apply_config()
         async with automation(self.engine, self.tell):
+            await self.apply_config()
             async for _ in self.engine.config.watch():
                 await self.apply_config()
 
@@ -111,7 +111,8 @@ class OctituiApp(App[str], inherit_bindings=False):
         config = self.engine.config
         self.use_theme(config.settings.theme)
         self.keys, problems = read_keys(config.settings.keys)
-        problems += self.engine.problems
+        await self.engine.hooks.refresh()
+        problems += [*self.engine.problems, *self.engine.hooks.warnings]
         if config.settings.theme.lower() not in self.themes.items:
             problems.append(unknown_theme(config.settings.theme, self.themes.items))
         if untrusted := await asyncio.to_thread(config.trust.untrusted):

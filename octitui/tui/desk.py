@@ -8,6 +8,7 @@ from textual.containers import Vertical
 
 from octitui.commands import read_command
 from octitui.display import one_line
+from octitui.tui.actions import ACTIONS
 from octitui.tui.canvas import Canvas
 from octitui.tui.card import ApprovalCard
 from octitui.tui.chat.pane import ChatPane
@@ -187,6 +188,8 @@ class Desk(Vertical):
         if not (text := draft.strip()):
             return
         if command := read_command(text):
+            if command[0] not in ACTIONS and await self.app.engine.skills.is_command(command[0]):
+                command = "use", " ".join(command)
             if self.app.knows_command(command[0]):
                 self.take_draft()
                 self.chat.transcript.top = None

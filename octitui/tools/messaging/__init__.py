@@ -1,0 +1,1 @@
+"""Sending to Telegram, Slack and the terminal."""
