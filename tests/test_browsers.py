@@ -58,11 +58,21 @@ async def test_the_isolated_browser(open_chat, site):
     await until(lambda: not browsers())
 
 
-async def test_each_agent_has_a_browser_of_its_own(chat, site):
+async def test_each_agent_has_a_browser_of_its_own_and_uploads_stay_in_the_workspace(chat, site):
     visit = [call("browser__navigate", url=f"{site.url}/{page}") for page in ("login", "me")]
-    chat.model.rules += [on("first", *visit), on("second", visit[1])]
+    Path("order.txt").write_text("2 crates")
+    upload = [
+        call("browser__navigate", url=f"{site.url}/form"),
+        call("browser__click", target="#file"),
+        call("browser__file_upload", paths=["../home/journal.db"]),
+        call("browser__file_upload", paths=["order.txt"]),
+        call("browser__evaluate", function="() => file.files[0].text()"),
+    ]
+    chat.model.rules += [on("first", *visit), on("second", visit[1], *upload)]
     await chat.use(spawn("qa", "first"), spawn("qa", "second"))
     assert [each.headers["Cookie"] for each in site.sent("GET /me")] == ["user=ann", None]
+    *_, outside, _, read = chat.node("second").tool_steps
+    assert outside.status == "denied" and "2 crates" in read.result.output
 
 
 @pytest.fixture

@@ -94,5 +94,14 @@ def test_a_passage_is_short_and_starts_on_the_line_that_it_names(pieces, kind):
         assert sum(each.text.count("x") for each in found) == text.count("x")
 
 
+def test_a_long_text_keeps_its_line_numbers_and_drops_inline_images():
+    text = (
+        "".join(f"line {n}\n" for n in range(1, 9000)) + f"![](data:image/png;base64,{'A' * 9000})"
+    )
+    found = passages(text, "markdown")
+    assert all(each.text.startswith(f"line {each.line}\n") for each in found[:-1])
+    assert sum(each.text.count("line") for each in found) == 8999 and "AAA" not in found[-1].text
+
+
 def test_tags():
     assert tags("# Title\n#Work, #work/q3 a#b #1 `#code` http://x/#part") == ["work", "work/q3"]

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 from octitui.config.sections.tools import McpServer
 from octitui.tools.mcp import servers
-from octitui.tools.mcp.connection import McpError
+from octitui.tools.mcp.connection import McpError, RemoteTool
 from tests.helpers import KEY, MODEL, OCTITUI, call, is_alive, until
 
 SCRIPT = str(Path(__file__).with_name("mcp_server.py"))
@@ -138,6 +139,14 @@ async def test_a_projects_servers_wait_for_trust_and_a_broken_file_names_its_lin
     assert re.search(r'mcp.json:3: In "a".*either "command"', str(chat.engine.mcp.problems[0]))
     chat.engine.config.trust.grant(chat.engine.config.trust.untrusted())
     assert await chat.engine.mcp.names() == ["project"]
+
+
+def test_a_schema_that_cannot_be_checked_is_left_to_the_server():
+    schema = {"type": "object", "properties": {"a": {"type": "any"}}}
+    tool = servers._as_tool(
+        "mcp:s", SimpleNamespace(name="s"), RemoteTool("t", "", schema, True, True)
+    )
+    assert tool.parse({"a": 1}) == {"arguments": {"a": 1}}
 
 
 @given(st.text(min_size=1, max_size=90), st.text(min_size=1, max_size=90))

@@ -73,7 +73,7 @@ async def match(database: Database, query: str, limit: int, scope: str = "") -> 
         for expression in dict.fromkeys(" AND ".join(present[:n]) for n in (MAX_TERMS, 2, 1)):
             if len(found) < limit:
                 await rank(expression, some, expression)
-    [(total,)] = await database.read("SELECT sum(passages) FROM files")
+    [(total,)] = await database.read("SELECT total(passages) FROM files")
     # FTS5's own weight of each word, which is about what one mention of it scores.
     weights = (math.log(max(1.000001, (total - n + 0.5) / (n + 0.5))) for n in counts.values())
     full = sum(weights)

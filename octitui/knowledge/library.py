@@ -109,8 +109,7 @@ class Library:
                 else:
                     report.skipped[str(top)] = "It is not there. If it is gone for good, forget it."
         if wait:
-            is_due = bool(report.indexed or report.removed or not paths)
-            if problem := await self.catch_up(progress, update_chroma=is_due):
+            if problem := await self.catch_up(progress, verify=not paths):
                 report.note = f"Search by meaning is not up to date. {problem}"
         else:
             report.note = await self._catch_up_soon()
@@ -126,17 +125,15 @@ class Library:
             raise SetupError(f"{given} is not a document. {FORMATS} files are indexed.")
         return path
 
-    async def catch_up(
-        self, progress: Progress = ignore_progress, update_chroma: bool = False
-    ) -> str:
+    async def catch_up(self, progress: Progress = ignore_progress, verify: bool = False) -> str:
         """Embed what waits, after fetching the model if need be. Returns what went wrong."""
         try:
             with self._reporting(progress) as reported:
                 if await self.vectors.waiting():
                     await self.embedder.fetch(reported)
                     await self._chroma.start()
-                if await self.vectors.embed_waiting(reported) or update_chroma:
-                    await self.vectors.update_chroma(reported)
+                await self.vectors.embed_waiting(reported)
+                await self.vectors.update_chroma(reported, verify)
         except OctituiError as error:
             return str(error)
         return ""
@@ -159,7 +156,7 @@ class Library:
 
     def _catch_up_in_background(self) -> None:
         if not self.running:
-            self.start(self.catch_up(update_chroma=True))
+            self.start(self.catch_up(verify=True))
 
     async def search(
         self,

@@ -16,9 +16,10 @@ from octitui.tools.documents.passage import Passage
 
 MIGRATIONS: Migrations = (
     (
-        # The id keeps two homes apart on one Chroma server.
-        "CREATE TABLE library (id TEXT NOT NULL, model TEXT NOT NULL)",
-        "INSERT INTO library VALUES (lower(hex(randomblob(8))), '')",
+        # One row. The id keeps two homes apart on one Chroma server. The rest is what was last
+        # finished: embedding with that model, and giving Chroma the vectors.
+        "CREATE TABLE library (id TEXT NOT NULL, model TEXT NOT NULL, in_chroma TEXT NOT NULL)",
+        "INSERT INTO library VALUES (lower(hex(randomblob(8))), '', '')",
         "CREATE TABLE sources (path TEXT PRIMARY KEY, is_excluded INTEGER NOT NULL)",
         """CREATE TABLE files (
             id INTEGER PRIMARY KEY,

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import zlib
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -36,8 +37,8 @@ class VectorIndex:
         model = await self._store.value("SELECT model FROM library")
         return "" if model == self._embedder.name else str(model)
 
-    async def embed_waiting(self, progress: Progress) -> int:
-        """Returns how many were embedded. Each batch is saved, so a later run goes on from it."""
+    async def embed_waiting(self, progress: Progress) -> None:
+        """Each batch is saved, so a later run goes on from it."""
         query = f"SELECT id, heading, text FROM passages WHERE id > {_LAST_EMBEDDED} ORDER BY id"
         done = 0
         while waiting := await self.waiting():
@@ -52,7 +53,6 @@ class VectorIndex:
         if await self._store.value("SELECT model FROM library") != self._embedder.name:
             self._database.write("UPDATE library SET model = ?", self._embedder.name)
             await self._database.commit()
-        return done
 
     async def _embed(self, texts: list[str]) -> "Vectors":
         """The local model uses one core for a call, so it gets several calls at once."""
@@ -98,7 +98,8 @@ class VectorIndex:
         library = await self._store.value("SELECT id FROM library")
         return self._chroma.place(library, self._embedder.name, dimensions)
 
-    async def update_chroma(self, progress: Progress) -> None:
+    async def update_chroma(self, progress: Progress, verify: bool = False) -> None:
+        """If nothing is new since the last time, Chroma is opened only to `verify` that."""
         most = 0
 
         def report(left: int) -> None:
@@ -106,8 +107,16 @@ class VectorIndex:
             most = max(most, left)
             progress("Building the vector index", most - left, most)
 
-        if dimensions := await self._dimensions(self._embedder.name):
-            await self._chroma.catch_up(await self._place(dimensions), report)
+        place = await self._place(dimensions := await self._dimensions(self._embedder.name))
+        [(done, *newest)] = await self._database.read(
+            """SELECT in_chroma, (SELECT max(id) FROM vectors),
+            (SELECT max(id) FROM removed_vectors) FROM library"""
+        )
+        mark = f"{place.collection} {zlib.crc32(place.url.encode())} {newest}"
+        if dimensions and (verify or mark != done):
+            await self._chroma.catch_up(place, report)
+            self._database.write("UPDATE library SET in_chroma = ?", mark)
+            await self._database.commit()
         self.is_chroma_behind = False
 
     async def embed_query(self, query: str) -> "Vectors":

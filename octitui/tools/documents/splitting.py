@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from octitui.tools.documents.formats import PAGE_BREAK
 from octitui.tools.documents.passage import Passage
 
-PASSAGE_CHARACTERS, MAX_TITLE = 1000, 120
+PASSAGE_CHARACTERS, SLAB_CHARACTERS, MAX_TITLE = 1000, 20_000, 120
+_INLINE_IMAGE = re.compile(r";base64,[\w+/=]{100,}")
 _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"""([=\-~^"'*+#])\1{2,}\s*""")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
@@ -29,11 +30,25 @@ def _parts(body: str) -> Iterator[tuple[int, str]]:
     """Each with the number of lines before it."""
     from semantic_text_splitter import TextSplitter
 
-    lines = counted = 0
-    for start, part in TextSplitter(PASSAGE_CHARACTERS).chunk_indices(body):
-        lines, counted = lines + body.count("\n", counted, start), start
-        if any(map(str.isalnum, part)):
-            yield lines, part
+    splitter, lines = TextSplitter(PASSAGE_CHARACTERS), 0
+    for slab in _slabs(_INLINE_IMAGE.sub("", body)):
+        counted = 0
+        for start, part in splitter.chunk_indices(slab):
+            lines, counted = lines + slab.count("\n", counted, start), start
+            if any(map(str.isalnum, part)):
+                yield lines, part
+        lines += slab.count("\n", counted)
+
+
+def _slabs(text: str) -> Iterator[str]:
+    """On text without breaks, the splitter's time grows with the square of the length."""
+    start = 0
+    while (end := start + SLAB_CHARACTERS) < len(text):
+        breaks = (text.rfind(mark, start + 1, end) for mark in ("\n\n", "\n", " "))
+        end = next((place for place in breaks if place > 0), end)
+        yield text[start:end]
+        start = end
+    yield text[start:]
 
 
 def _sections(text: str, is_markdown: bool) -> Iterator[tuple[int, str, str]]:

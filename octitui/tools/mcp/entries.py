@@ -46,7 +46,7 @@ def _parse(path: Path, text: str) -> dict[str, McpServer]:
     entries = {}
     for name, entry in listed.items():
         try:
-            entries[name] = msgspec.convert(entry, McpServer)
+            entries[name] = msgspec.convert(entry, McpServer, strict=False)
         except msgspec.ValidationError as error:
             number = text.count("\n", 0, max(0, text.find(f'"{name}"'))) + 1
             raise FileError(path, number, f'In "{name}": {error}') from error

@@ -7,7 +7,15 @@ from contextlib import suppress
 
 from octitui.agent.parts import Parts
 from octitui.agent.session import Session
-from octitui.agent.tool import Arguments, DeclaredTool, Effect, Tool, ToolContext, ToolResult
+from octitui.agent.tool import (
+    Arguments,
+    DeclaredTool,
+    Effect,
+    Tool,
+    ToolContext,
+    ToolError,
+    ToolResult,
+)
 from octitui.agent.toolbox import MCP, Family
 from octitui.errors import FileError, OctituiError, SetupError
 from octitui.tools.mcp.connection import Client, Connection, McpError, RemoteTool
@@ -15,6 +23,16 @@ from octitui.tools.mcp.entries import read_entries, resolved
 
 TURN_WAITS_SECONDS = 10  # a slower server joins once it is up
 MAX_NAME, MAX_DESCRIPTION = 64, 2000  # providers refuse longer names
+
+
+class _ServersTool(DeclaredTool):
+    def parse(self, arguments: Arguments) -> Arguments:
+        try:
+            return super().parse(arguments)
+        except ToolError:
+            raise
+        except Exception:  # a schema that is broken, or of an older draft. The server checks too.
+            return {"arguments": arguments}
 
 
 class _Configured:
@@ -134,10 +152,14 @@ def tool_name(server: str, tool: str) -> str:
 
 def _as_tool(family: str, connection: Connection, remote: RemoteTool) -> Tool:
     async def call(ctx: ToolContext, arguments: Arguments) -> ToolResult:
-        return await connection.call(remote.name, arguments)
+        try:
+            return await connection.call(remote.name, arguments)
+        except McpError as error:
+            doubt = " The call may have had its effect. Check before you repeat it."
+            raise McpError(f"{error}{doubt * (not remote.is_read_only)}") from error
 
     effect: Effect = "read" if remote.is_read_only else "send" if remote.is_open_world else "run"
-    return DeclaredTool(
+    return _ServersTool(
         call,
         family,
         effect,

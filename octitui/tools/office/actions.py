@@ -123,31 +123,18 @@ def office_tools(family: str, account: Callable[[], "Account"]) -> list[Tool]:
         lines = [f"{name}: {value}" for name, value in head.items() if value]
         return page_of("\n".join([*lines, "", mail.text.replace("\r\n", "\n")]), offset, ctx)
 
-    @action("send", describe=_shown_letter)
-    async def mail_send(
-        ctx: ToolContext,
-        to: list[str],
-        subject: str,
-        body: str,
-        cc: Addresses = None,
-        reply_to: str = "",
-    ) -> str:
-        """Send a mail in plain text. `replyTo` is the id of the mail that it answers."""
-        await account().mail_post(_letter(to, subject, body, cc, reply_to), as_draft=False)
-        return f"Sent to {', '.join(to)}."
+    def posting(name: str, description: str, as_draft: bool) -> None:
+        async def post(
+            ctx: ToolContext, to: list[str], subject: str, body: str, cc: Addresses = None, reply_to: str = ""
+        ) -> str:
+            await account().mail_post(_letter(to, subject, body, cc, reply_to), as_draft)
+            return "Saved in Drafts." if as_draft else f"Sent to {', '.join(to)}."
 
-    @action("send", describe=_shown_letter)
-    async def mail_draft(
-        ctx: ToolContext,
-        to: list[str],
-        subject: str,
-        body: str,
-        cc: Addresses = None,
-        reply_to: str = "",
-    ) -> str:
-        """Save a draft for the user to send."""
-        await account().mail_post(_letter(to, subject, body, cc, reply_to), as_draft=True)
-        return "Saved in Drafts."
+        post.__name__, post.__doc__ = name, description
+        action("send", describe=_shown_letter)(post)
+
+    posting("mail_send", "Send a mail in plain text. `replyTo` is the id of one to answer.", False)
+    posting("mail_draft", "Save a draft for the user to send.", True)
 
     @action("read")
     async def events(ctx: ToolContext, start: str = "", end: str = "", limit: Limit = 30) -> str:
