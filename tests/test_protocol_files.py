@@ -161,7 +161,8 @@ def test_validate_reports_everything_at_once_with_lines():
     folder = write_protocol()
     (folder / "protocol.yaml").write_text(
         "agent:\n  model: gpt\n  system: system\n  system: again\n  thinking: off\n  tols: []\n"
-        "triggers:\n  go:\nhandlers:\n  go:\n    Say:\n      type: add-message\n      role: boss\n      prompt: ask\n"
+        "triggers:\n  go:\nhandlers:\n  go:\n    Say:\n      type: add-message\n      "
+        "role: boss\n      prompt: ask\n"
     )
     done = octitui("validate", "shop", "--json")
     found = [

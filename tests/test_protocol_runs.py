@@ -143,7 +143,10 @@ async def test_one_steps_calls_run_together_and_faults_go_to_the_model(chat):
 
 
 async def test_tools_py_is_typed_reloads_and_needs_permission(open_chat):
-    code = "from dataclasses import dataclass\n@dataclass\nclass Order:\n    no: int\ndef find_order(order_no: float):\n    print('noise')\n    return Order(order_no)\n"
+    code = (
+        "from dataclasses import dataclass\n@dataclass\nclass Order:\n    no: int\ndef "
+        "find_order(order_no: float):\n    print('noise')\n    return Order(order_no)\n"
+    )
     folder = write_protocol(**WITH_ORDERS, files={"tools.py": code})
     chat = await bound(await open_chat(), folder)
 
@@ -494,7 +497,10 @@ async def test_the_bundled_protocols_run(chat, workspace):
     assert (await fire(explainer, "quiz")).status == "ok"
     assert "SECRET" in chat.model.requests[-1]["user"]
     assert "SECRET" not in str(shown(explainer))
-    git = "git init -q; for m in Old Brew; do git -c user.name=a -c user.email=a@b commit -qm $m --allow-empty; done; git tag v1 HEAD~"
+    git = (
+        "git init -q; for m in Old Brew; do git -c user.name=a -c user.email=a@b commit -qm "
+        "$m --allow-empty; done; git tag v1 HEAD~"
+    )
     subprocess.run(["sh", "-c", git], check=True)
     notes = await bound(chat, "release-notes")
     await fire(notes, "draft")

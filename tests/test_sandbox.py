@@ -40,8 +40,12 @@ def exists(container):
 GO = call("octavus_skill_run", skill="kit", script="go.py", args=["a b"], input={"n": 2})
 
 
-async def test_the_six_tools_and_a_file_that_comes_back(open_chat, sandbox_image, home):
-    script = "import os, sys\nopen(os.environ['OUTPUT_DIR'] + '/r.txt', 'w').write(open('in.txt').read())\nprint(sys.argv[1:], ''.join(sys.stdin.read().split()))"
+async def test_the_six_tools_and_a_file_that_comes_back(sandbox_image, open_chat, home):
+    script = (
+        "import os, sys\nopen(os.environ['OUTPUT_DIR'] + '/r.txt', "
+        "'w').write(open('in.txt').read())\nprint(sys.argv[1:], "
+        "''.join(sys.stdin.read().split()))"
+    )
     chat = await bound(await open_chat(), with_skill(script))
     read, listed, _, ran, again, back, hidden = await use(
         chat,
@@ -68,9 +72,12 @@ async def test_the_six_tools_and_a_file_that_comes_back(open_chat, sandbox_image
     await until(lambda: not exists(only))
 
 
-async def test_it_is_locked_down_and_each_trigger_starts_afresh(chat, sandbox_image, monkeypatch):
+async def test_it_is_locked_down_and_each_trigger_starts_afresh(sandbox_image, chat, monkeypatch):
     chat = await bound(chat, with_skill())
-    look = "id -u; ls /sys/class/net; grep -E 'CapEff|NoNewPrivs' /proc/self/status | tr -d '\\t'; env | grep -c OPENAI; touch /etc/x || echo read-only"
+    look = (
+        "id -u; ls /sys/class/net; grep -E 'CapEff|NoNewPrivs' /proc/self/status | tr -d "
+        "'\\t'; env | grep -c OPENAI; touch /etc/x || echo read-only"
+    )
     seen = []
     chat.session.listen(
         lambda event: (
@@ -99,7 +106,7 @@ async def test_it_is_locked_down_and_each_trigger_starts_afresh(chat, sandbox_im
     assert "eth0" in network.value["stdout"]
 
 
-async def test_an_endless_script_is_stopped_and_its_output_bounded(chat, sandbox_image):
+async def test_an_endless_script_is_stopped_and_its_output_bounded(sandbox_image, chat):
     chat = await bound(chat, with_skill(agent={"sandboxTimeout": 700}))
     endless, background, after = await use(
         chat,
@@ -114,7 +121,7 @@ async def test_an_endless_script_is_stopped_and_its_output_bounded(chat, sandbox
     assert (background.value["exitCode"], after.value["stdout"]) == (0, "kept\n")
 
 
-async def test_no_container_outlasts_a_stop_or_a_crash(chat, sandbox_image):
+async def test_no_container_outlasts_a_stop_or_a_crash(sandbox_image, chat):
     mark = f"sleep 999.{uuid.uuid4().int % 10**6}"
     chat.model.rules.append({"role": "user", "calls": [bash(mark)]})
 
@@ -135,8 +142,11 @@ async def test_no_container_outlasts_a_stop_or_a_crash(chat, sandbox_image):
     await until(lambda: not exists(crashed))
 
 
-async def test_links_and_odd_names_stay_inside_the_outputs_folder(chat, sandbox_image, home):
-    make = r"cd /output; ln -s /etc/passwd link; ln -s /etc dir; mkfifo pipe; mkdir sub; echo a > sub/deep.txt; echo b > '..\..\up'; echo c > $'-\e[2J\n\xff'"
+async def test_links_and_odd_names_stay_inside_the_outputs_folder(sandbox_image, chat, home):
+    make = (
+        r"cd /output; ln -s /etc/passwd link; ln -s /etc dir; mkfifo pipe; mkdir sub; echo a "
+        r"> sub/deep.txt; echo b > '..\..\up'; echo c > $'-\e[2J\n\xff'"
+    )
     [step] = await use(await bound(chat, with_skill()), bash(make))
     saved = [path for path in (home / "outputs").rglob("*") if not path.is_dir()]
     assert (
@@ -147,8 +157,11 @@ async def test_links_and_odd_names_stay_inside_the_outputs_folder(chat, sandbox_
     assert {path.parent.parent for path in saved} == {home / "outputs/files"}
 
 
-async def test_a_skill_with_secrets_has_a_sandbox_of_its_own(chat, sandbox_image):
-    script = "import os\nprint(os.environ['TEA_PIN'], len(os.environ['TEA_PIN']), os.listdir('/skills/kit'))"
+async def test_a_skill_with_secrets_has_a_sandbox_of_its_own(sandbox_image, chat):
+    script = (
+        "import os\nprint(os.environ['TEA_PIN'], len(os.environ['TEA_PIN']), "
+        "os.listdir('/skills/kit'))"
+    )
     front = "secrets:\n  - name: TEA_PIN\n"
     chat = await bound(chat, with_skill(script, front))
     assert "must first set TEA_PIN" in (await use(chat, GO))[0].output
@@ -161,7 +174,7 @@ async def test_a_skill_with_secrets_has_a_sandbox_of_its_own(chat, sandbox_image
     ]
 
 
-async def test_requirements_are_built_once_and_with_consent(open_chat, sandbox_image):
+async def test_requirements_are_built_once_and_with_consent(sandbox_image, open_chat):
     needs = {"scripts/requirements.txt": f"six==1.16.0  # {uuid.uuid4()}"}
     folder = with_skill("import six\nprint(six.__version__, open('a').read())", **needs)
     write = call("octavus_file_write", path="a", content="kept")
@@ -203,7 +216,7 @@ async def test_without_docker_code_runs_on_the_host_only_if_a_person_allows_that
     assert "leaves the sandbox" in step.node.tool_steps[1].output
 
 
-async def test_the_bundled_analyst_queries_an_attached_file(chat, sandbox_image, workspace):
+async def test_the_bundled_analyst_queries_an_attached_file(sandbox_image, chat, workspace):
     (workspace / "sales.csv").write_text(
         "\ufeffregion;amount\r\nNorth;2\r\nSouth;5\r\nNorth;4.5\r\n"
     )

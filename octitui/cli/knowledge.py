@@ -124,7 +124,7 @@ def signin(service: str, browser: bool, out: bool) -> None:
     """Sign in to Google Workspace or Microsoft 365."""
     import asyncio
 
-    from octitui.cli.terminal import _read_line
+    from octitui.cli.terminal import next_line
     from octitui.tools.office.account import Prompts
     from octitui.tools.office.providers import open_account
     from octitui.tools.office.redirect import open_in_browser
@@ -135,7 +135,7 @@ def signin(service: str, browser: bool, out: bool) -> None:
             open_in_browser(url)
 
     async def pasted() -> str:
-        if not (line := await _read_line()):
+        if not (line := await next_line()):
             await asyncio.Future()  # with no input, only the browser can answer
         return line.decode(errors="replace")
 

@@ -165,10 +165,10 @@ async def _only(text: str) -> AsyncIterator[str]:
 
 async def _lines() -> AsyncIterator[str]:
     """Each as soon as it comes, so that a program can wait for one answer at a time."""
-    from octitui.cli.terminal import _read_line
+    from octitui.cli.terminal import next_line
 
     held = b""
-    while data := await _read_line():
+    while data := await next_line():
         *lines, held = (held + data).split(b"\n")
         for line in lines:
             yield line.decode("utf-8-sig", "replace").strip()

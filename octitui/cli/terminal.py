@@ -27,7 +27,7 @@ async def read_line(question: str) -> str:
 
         termios.tcflush(0, termios.TCIFLUSH)  # what was typed before the question is no answer
     click.echo(f"{question}: ", nl=False, err=True)
-    if not (typed := await _read_line()):
+    if not (typed := await next_line()):
         raise click.Abort
     return typed.decode(errors="replace").strip()
 
@@ -36,7 +36,7 @@ async def confirm(question: str) -> bool:
     return await choose(f"{question} y or n", ("y", "n"), "n") == "y"
 
 
-def _read_line() -> asyncio.Future[bytes]:
+def next_line() -> asyncio.Future[bytes]:
     """From the descriptor: a thread that waits inside sys.stdin makes Python abort at exit."""
     line: Future[bytes] = Future()
     line.set_running_or_notify_cancel()

@@ -82,9 +82,11 @@ def image_tool(model: str, resolution: str | None = None, may_skip: bool = False
         files = await asyncio.to_thread(files_in, outputs, list(reference_images))
         try:
             models.check(model)
+            # For images, litellm overlooks the variable that moves OpenAI's address.
+            address = {"api_base": models.address("openai")} if model.startswith("openai/") else {}
             made = await models.litellm.ask(
                 "draw",
-                body={"model": model, "prompt": prompt, **shape},
+                body={"model": model, "prompt": prompt, **shape, **address},
                 references=[str(path_of(outputs, file)) for file in files],
             )
             if made.get("status") in (0, 404):

@@ -125,7 +125,12 @@ def office_tools(family: str, account: Callable[[], "Account"]) -> list[Tool]:
 
     def posting(name: str, description: str, as_draft: bool) -> None:
         async def post(
-            ctx: ToolContext, to: list[str], subject: str, body: str, cc: Addresses = None, reply_to: str = ""
+            ctx: ToolContext,
+            to: list[str],
+            subject: str,
+            body: str,
+            cc: Addresses = None,
+            reply_to: str = "",
         ) -> str:
             await account().mail_post(_letter(to, subject, body, cc, reply_to), as_draft)
             return "Saved in Drafts." if as_draft else f"Sent to {', '.join(to)}."
