@@ -78,3 +78,10 @@ async def test_tasks_last_across_chats(open_chat):
     await chat.result_of("tasks__delete", id=2)
     listed = (await chat.result_of("tasks__list", status="all", limit=1)).output
     assert listed.startswith("1. Water") and "There are more" in listed
+
+
+async def test_every_family_that_a_bundled_role_names_exists(chat):
+    named = {
+        e.partition(":")[0] for role in chat.engine.casting.roles.items.values() for e in role.tools
+    }
+    assert named - set(chat.engine.toolbox.families) == {"mcp"} and not chat.engine.problems

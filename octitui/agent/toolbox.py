@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from octitui.agent.session import Session
 from octitui.agent.tool import Tool
 
 MCP = "mcp"  # as an entry, every server. One server is the family `mcp:<name>`.
+# Their services need the swarm, whose roles and pipelines are read first and name them.
+LATE_FAMILIES = "messaging", "scheduling", "n8n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +23,18 @@ class Family:
 
 def grants(entry: str, tool: Tool) -> bool:
     """An entry is a family, `family:read` for its reads only, or a tool's name."""
-    families = {tool.family, tool.family.partition(":")[0]}
-    names = *families, *(f"{each}:{tool.effect}" for each in families), tool.name.lower()
-    return any(fnmatchcase(name, entry.lower()) for name in names)
+    return any_grants((entry,), tool)
+
+
+def any_grants(entries: tuple[str, ...], tool: Tool) -> bool:
+    return _grants(entries, tool.family, tool.effect, tool.name)
+
+
+@lru_cache(2**14)  # asked for every tool before each model call
+def _grants(entries: tuple[str, ...], family: str, effect: str, name: str) -> bool:
+    families = {family, family.partition(":")[0]}
+    names = *families, *(f"{each}:{effect}" for each in families), name.lower()
+    return any(fnmatchcase(each, entry.lower()) for entry in entries for each in names)
 
 
 class Toolbox:
@@ -51,8 +63,7 @@ class Toolbox:
 
     def accepted_entries(self) -> list[str]:
         """What a role may list."""
-        planned = "messaging scheduling n8n"
-        return [*self.families, MCP, *planned.split(), *(tool.name.lower() for tool in self.known)]
+        return [*self.families, MCP, *LATE_FAMILIES, *(tool.name.lower() for tool in self.known)]
 
     def accepts(self, entry: str) -> bool:
         """A server's tools are known only once it runs, so a name like theirs is taken on trust."""

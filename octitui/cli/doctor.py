@@ -26,6 +26,7 @@ def doctor(model: str | None, call: bool) -> None:
 
     async def work(engine: "Engine") -> list[Finding]:
         await engine.mcp.names()  # reads mcp.json, so that its faults are among the files'
+        await engine.hooks.load()
         findings = [*_check_files(engine), *_check_machine(engine)]
         findings += [finding async for finding in _check_models(engine, call)]
         return findings + [finding async for finding in _check_tools(engine)]
@@ -47,6 +48,7 @@ def _check_files(engine: "Engine") -> list[Finding]:
     themes = theme_catalog(config)
     findings = [(GOOD, f"Settings and journal open, in {config.paths.home}")]
     findings += [(FAULT, problem) for problem in engine.problems]
+    findings += [(NOTE, warning) for warning in engine.hooks.warnings]
     if config.settings.theme.lower() not in themes.items:
         findings.append((FAULT, unknown_theme(config.settings.theme, themes.items)))
     for path in (config.paths.home, config.paths.env):

@@ -158,6 +158,13 @@ class Library:
         if not self.running:
             self.start(self.catch_up(verify=True))
 
+    async def warm_up(self) -> None:
+        """Load what a search needs while the user types. A failure waits for that search."""
+        if self.embedder.is_available and await self.store.value("SELECT max(id) FROM vectors"):
+            await self._chroma.start()
+            with suppress(OctituiError):
+                await self.embedder.load()
+
     async def search(
         self,
         query: str,

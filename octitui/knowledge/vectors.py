@@ -26,6 +26,7 @@ class VectorIndex:
         self._store, self._database, self._lock = store, store.database, lock
         self._embedder, self._chroma = embedder, chroma
         self.is_chroma_behind = False
+        self.cores = min(MAX_CORES, os.cpu_count() or 1)
 
     async def waiting(self) -> int:
         """How many passages have no vector from the model in use."""
@@ -56,7 +57,7 @@ class VectorIndex:
 
     async def _embed(self, texts: list[str]) -> "Vectors":
         """The local model uses one core for a call, so it gets several calls at once."""
-        calls = min(MAX_CORES, os.cpu_count() or 1) if self._embedder.repository else 1
+        calls = self.cores if self._embedder.repository else 1
         size = math.ceil(len(texts) / calls)
         shares = (texts[start : start + size] for start in range(0, len(texts), size))
         parts = await asyncio.gather(*map(self._embedder.embed, shares))

@@ -51,7 +51,9 @@ class KnowledgePane(Pane):
         yield self._frames["text"]
 
     async def on_mount(self) -> None:
-        (await self.app.engine.knowledge.open()).watch = self._progressed
+        library = await self.app.engine.knowledge.open()
+        library.watch = self._progressed
+        self.app.in_background(library.warm_up())
 
     def _progressed(self, doing: str, done: int, total: int) -> None:
         is_new_stage = doing not in self._doing or not doing
