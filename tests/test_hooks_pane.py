@@ -47,8 +47,9 @@ async def test_the_editor_completes_variables_and_shows_past_matches(open_app, h
         await app.ask()
         await app.send("/hook-edit a")
         await app.sees("would have fired on 1 of 2 past events")
-        entry(app, "action.message").focus()
-        await app.press("space", "{", "{", *"tool.a", "tab")
+        app.burst(*["down"] * 7, [" {{tool.a"])
+        await app.sees("tab takes")
+        await app.press("tab")
         await app.sees("pattern")
         await app.press("tab")
         assert entry(app, "action.message").text == "fired {{tool.args.pattern}}"

@@ -39,6 +39,7 @@ class Chats:
         self.messenger, self.store = engine.hooks.messenger, runner.store
         self._bot = self.messenger.bots[kind]
         self._chats: dict[Channel, _Chat] = {}
+        self._ignored: set[str] = set()
         self._wait, self._told = FIRST_WAIT, ""
 
     async def keep_connected(self, receive: Callable[["Chats"], Awaitable[None]]) -> None:
@@ -66,11 +67,12 @@ class Chats:
         if command == "/id":
             self._say(channel, f"This chat is {channel}, and your user id is {user}.")
         elif not is_listed:
-            if self._told != (problem := f"{self._bot.name} user {one_line(user, 40)} is ignored."):
+            if user not in self._ignored:
+                self._ignored.add(user)
+                problem = f"{self._bot.name} user {one_line(user, 40)} wrote, and was ignored."
                 self._engine.hooks.warn(
-                    f"{problem} To let them in, list them in {self._kind}.users."
+                    f"{problem} To let them in, add that to {self._kind}.users."
                 )
-                self._told = problem
         elif command in ("/start", "/help", ""):
             self._say(channel, _HELP)
         elif command in ("/stop", "/new"):

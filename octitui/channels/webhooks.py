@@ -25,6 +25,7 @@ from octitui.hooks.store import Entry
 from octitui.processes.listening import listening
 
 MAX_BYTES, MAX_WAITING, READ_SECONDS, SMALL_BYTES = 25 * 2**20, 50, 30, 50_000
+MAX_DEPTH = 100
 UNKNOWN_HOOK = "(webhook)"
 _SIGNATURE = "x-hub-signature-256"
 _CARRIERS = ("authorization", "x-webhook-secret", "x-gitlab-token")
@@ -66,6 +67,17 @@ def is_genuine(secret: str, headers: dict[str, str], body: bytes) -> bool:
 
 
 def read_payload(body: bytes) -> Any:
+    payload = _parse(body)
+    level: list[Any] = [[payload]]
+    for _ in range(MAX_DEPTH + 1):
+        inner = (v for each in level for v in (each.values() if isinstance(each, dict) else each))
+        level = [each for each in inner if isinstance(each, dict | list)]
+    if level:
+        raise _RefusedError(400, f"The body is nested over {MAX_DEPTH} levels deep.")
+    return payload
+
+
+def _parse(body: bytes) -> Any:
     """JSON, or a form whose `payload` is. Senders often name the wrong content type."""
     with suppress(ValueError, RecursionError):
         return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8).strip() or b"{}")

@@ -1,6 +1,7 @@
 """Carries out a run's action."""
 
 import asyncio
+from functools import partial
 from typing import TYPE_CHECKING
 
 from octitui.errors import OctituiError, SetupError
@@ -69,18 +70,19 @@ class Actions:
         return answer
 
     async def _notify(self, run: Run, action: Action, text: str) -> None:
+        # A model writes Markdown. A template's values must stay as they are.
+        is_markdown, before = action.type == "spawn_agent", partial(self._before_sending, run)
+
         async def cause_of_failure(name: str) -> str:
             channel = read_channel(name)
             is_labelled = channel.type == "chat" and text.strip()
             said = f"{run.hook.title}: {text}" if is_labelled else text
             try:
-                # A model writes Markdown. A template's values must stay as they are.
-                await self._hooks.messenger.send(channel, said, action.type == "spawn_agent")
+                await self._hooks.messenger.send(channel, said, is_markdown, before)
             except OctituiError as error:
                 return f"{channel}: {error}"
             return ""
 
-        await self._before_sending(run)
         causes = await asyncio.gather(*map(cause_of_failure, action.notify_channels))
         if any(causes):
             raise OctituiError("\n".join(filter(None, causes)))

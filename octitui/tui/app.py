@@ -5,10 +5,12 @@ import inspect
 import signal
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
 from textual import events
 from textual.app import App, ComposeResult
+from textual.widgets import TextArea
 
 from octitui.agent.session import Session
 from octitui.channels.automation import automation
@@ -29,7 +31,8 @@ from octitui.tui.text import markdown
 from octitui.tui.text.lines import Span
 from octitui.tui.themes import Palette, theme_catalog, unknown_theme
 
-FLASH_SECONDS, NOTE_SECONDS = 2, 6
+FLASH_SECONDS, NOTE_SECONDS, FOCUS_SECONDS = 2, 6, 0.2
+_BETWEEN_FIELDS = ("tab", "shift+tab", "up", "down", "enter")
 WATCHED_SECONDS = 5  # an answer that comes sooner rings no bell, unless the window is not in front
 
 
@@ -98,7 +101,7 @@ class OctituiApp(App[str], inherit_bindings=False):
         else:
             await self.action_do("onboard")
         self.desk.prompt.past[:0] = await self.engine.journal.prompts()
-        async with automation(self.engine, self.tell):
+        async with automation(self.engine, self._tell_from_hook):
             await self.apply_config()
             async for _ in self.engine.config.watch():
                 await self.apply_config()
@@ -159,6 +162,10 @@ class OctituiApp(App[str], inherit_bindings=False):
             self.request_frame()
         if isinstance(event, e.Held) and event.cause != "pause":
             self._call_user("An agent has paused")
+
+    def _tell_from_hook(self, text: str, level: e.Level) -> None:
+        self.tell(text, level)
+        self._call_user("A hook has a message", is_watching=level != "info")
 
     def _call_user(self, message: str, is_watching: bool = False) -> None:
         """The bell, and a desktop notification in the terminals that show them."""
@@ -288,6 +295,16 @@ class OctituiApp(App[str], inherit_bindings=False):
             self.request_frame(at_once=True)
         else:
             await super().on_event(event)
+            if is_new_key and isinstance(event, events.Key) and event.key in _BETWEEN_FIELDS:
+                await self._let_focus_move()
+
+    async def _let_focus_move(self) -> None:
+        """The next key of a burst belongs to the field that this one leads to."""
+        if isinstance(field := self.focused, TextArea) and field is not self.desk.prompt:
+            # Like the key, this goes through the screen's queue and then the field's.
+            self.screen.call_later(field.call_later, (handled := asyncio.Event()).set)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(handled.wait(), FOCUS_SECONDS)
 
     async def on_key(self, event: events.Key) -> None:
         name = self.action_for(event.key)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from typing import Any, ClassVar
 
 from octitui.config.sections.hooks import ChatSettings
@@ -12,6 +13,7 @@ from octitui.models.http import Http
 from octitui.tools.messaging.addresses import Channel
 from octitui.tools.service_calls import ServiceError
 
+Before = Callable[[], Awaitable[None]] | None  # awaited at the last moment before a request
 MAX_PIECES = 20
 SEND_SECONDS = 1.0  # between two messages to one chat
 
@@ -51,12 +53,14 @@ class Bot(ABC):
     def is_configured(self) -> bool:
         return bool(self.config.secrets.get(self.variable))
 
-    async def send(self, channel: Channel, text: str, is_markdown: bool) -> None:
+    async def send(self, channel: Channel, text: str, is_markdown: bool, before: Before) -> None:
         messages = await asyncio.to_thread(self.messages, channel, text, is_markdown)
         if len(messages) > MAX_PIECES:
             raise ServiceError(f"The text would take over {MAX_PIECES} messages. Make it shorter.")
         async with self._turns[channel.id]:
             for message in messages:
                 await asyncio.sleep(self._free_at[channel.id] - time.monotonic())
+                if before:
+                    await before()
                 await self.post(message)
                 self._free_at[channel.id] = time.monotonic() + self.pause_after(channel)

@@ -15,7 +15,7 @@ from octitui.display import well_formed
 from octitui.errors import OctituiError
 from octitui.journal.events import Level, Noticed
 from octitui.tools.messaging.addresses import Channel, read_channel
-from octitui.tools.messaging.bot import Bot
+from octitui.tools.messaging.bot import Before, Bot
 from octitui.tools.messaging.slack import Slack
 from octitui.tools.messaging.telegram import Telegram
 
@@ -43,12 +43,14 @@ class Messenger:
         is_ready = any(bot.is_configured for bot in self.bots.values())
         return "" if is_ready else "Run: octitui config set TELEGRAM_BOT_TOKEN (or SLACK_BOT_TOKEN)"
 
-    async def send(self, channel: Channel, text: str, is_markdown: bool = True) -> None:
+    async def send(
+        self, channel: Channel, text: str, is_markdown: bool = True, before: Before = None
+    ) -> None:
         """Raises an OctituiError that names the cause."""
         if not (text := self._config.secrets.mask(well_formed(text)).strip()):
             raise OctituiError("The message is empty, so nothing was sent.")
         if bot := self.bots.get(channel.type):
-            await bot.send(channel, text, is_markdown)
+            await bot.send(channel, text, is_markdown, before)
         elif channel.id != "current":
             name = await self._journal.find(channel.id)
             if session := self.sessions.get(name):
