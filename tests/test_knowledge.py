@@ -137,6 +137,14 @@ async def test_only_what_changed_is_embedded_again(provider, chat):
     assert await first(library, "a fresh") == "a fresh"
 
 
+async def test_an_ignored_folder_that_was_named_survives_an_update_of_its_parent(provider, chat):
+    write({".gitignore": "built/", "a.md": "one", "built/b.md": "two"})
+    library = await chat.engine.knowledge.open()
+    for paths in (["docs"], ["docs/built"], ["docs"], []):
+        report = await library.index(paths, wait=False)
+    assert str(report) == "Indexed 0 files, 2 unchanged."
+
+
 async def test_any_text_is_a_plain_query(provider, chat):
     write({"a.md": 'near "quoted" col:umn x* AND (y) -z ^ os.path'})
     library = await chat.engine.knowledge.open()

@@ -78,8 +78,10 @@ class Indexer:
     async def update(
         self, top: Path, report: Report, progress: Progress, may_read: MayRead
     ) -> None:
+        """A source inside it is left alone: that may be a folder which this one ignores."""
         store = self._store
-        excluded = [e for e in await store.sources(is_excluded=True) if is_under(e, [str(top)])]
+        listed = *await store.sources(), *await store.sources(is_excluded=True)
+        excluded = [path for path in listed if is_under(path, [str(top)]) and path != str(top)]
         try:
             found = await asyncio.to_thread(_scan, top, self._workspace, excluded)
         except OSError as error:
@@ -94,7 +96,7 @@ class Indexer:
                 report.skipped[path] = known[path].problem
             else:
                 report.unchanged += 1
-        gone = known.keys() - found.keys()
+        gone = [path for path in known.keys() - found.keys() if not is_under(path, excluded)]
         store.drop(gone)
         report.removed += len(gone)
         for number, (path, stamp) in enumerate(changed.items()):

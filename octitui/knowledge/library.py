@@ -14,7 +14,7 @@ from octitui.knowledge import keywords
 from octitui.knowledge.chroma import Chroma
 from octitui.knowledge.indexing import FORMATS, Indexer, MayRead, Report
 from octitui.knowledge.ranking import CANDIDATES, Hit, Mode, best, merged
-from octitui.knowledge.store import UNDER, Store, as_array
+from octitui.knowledge.store import UNDER, Store, as_array, is_under
 from octitui.knowledge.vectors import Progress, VectorIndex
 from octitui.models.embedded.server import ignore_progress
 from octitui.models.embeddings import BATCH, Embedder
@@ -102,8 +102,9 @@ class Library:
         tops = [await asyncio.to_thread(self._checked, path) for path in paths]
         for top in tops:
             await self.store.add_source(str(top))
+        sources = [e for e in await self.store.sources() if not tops or is_under(e, map(str, tops))]
         with self._reporting(progress) as reported:
-            for top in tops or map(Path, await self.store.sources()):
+            for top in map(Path, sources):
                 if await asyncio.to_thread(top.exists):
                     await self.indexer.update(top, report, reported, may_read)
                 else:

@@ -110,15 +110,7 @@ class Store:
         return [path for (path,) in await self.database.read(query, is_excluded)]
 
     async def add_source(self, path: str) -> None:
-        """A folder stands for all that is in it."""
-        sources = await self.sources()
-        excluded = await self.sources(is_excluded=True)
-        self.database.write(
-            f"DELETE FROM sources WHERE {UNDER} AND (path = ?1 OR NOT is_excluded)", path
-        )
-        others = [each for each in sources if each != path]
-        if not is_under(path, others) or is_under(path, [e for e in excluded if e != path]):
-            self.database.write("INSERT OR REPLACE INTO sources VALUES (?, false)", path)
+        self.database.write("INSERT OR REPLACE INTO sources VALUES (?, false)", path)
         await self.database.commit()
 
     async def forget(self, path: str) -> int:
