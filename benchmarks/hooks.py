@@ -6,9 +6,9 @@ load_ms        reading and checking 1,000 hooks, which happens after the first p
 match_us       finding the hooks of one event among 1,000 (median of 500): of mixed triggers, and
                all on one tool with a condition each
 call_ms        what a hook adds to a tool call: a guard that lets it by, and a command's feedback
-idle_cpu_pct   of one core over 10 s, with no hooks and with 1,000, schedules and webhooks among them
+idle_cpu_pct   of one core over 10 s, with no hooks and with 1,000 of mixed triggers
 burst          1,000 signed webhooks, 50 at a time, to one hook and over 100, while keys are
-               typed. Lost ones were answered 202, and neither ran nor still wait.
+               typed. Lost ones got a 202, and neither ran nor still wait.
 """
 
 import asyncio

@@ -132,10 +132,10 @@ async def test_a_send_that_waited_its_turn_outlives_the_process(
 async def test_it_listens_only_while_a_hook_needs_it(services, open_app, home):
     async with open_app() as app:
         hooks = app.app.engine.hooks
-        await asyncio.sleep(0.5)
+        await until(lambda: hooks.listeners)
         assert not hooks.webhook_address and not (home / "hooks.db").exists()
         path = write_hook(home, "a", WEBHOOK)
-        await until(lambda: hooks.webhook_address)
+        await until(lambda: path.touch() or hooks.webhook_address)  # the watcher may be starting
         path.unlink()
         await until(lambda: not hooks.webhook_address)
 
@@ -190,7 +190,6 @@ async def test_with_the_app_and_start_a_schedule_fires_once(services, open_app, 
         await address_of(process)
         async with open_app() as app:
             await until(lambda: app.app.engine.hooks.is_elsewhere)
-            await asyncio.sleep(0.3)
             remind("first")
             await until(lambda: services.slacks)
             process.terminate()

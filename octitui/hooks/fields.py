@@ -9,7 +9,7 @@ import msgspec
 
 from octitui.config.yaml_reader import read_yaml
 from octitui.display import as_json
-from octitui.hooks.definition import ACTIONS, TRIGGERS, Kind, Method, Missed, Operator
+from octitui.hooks.definition import ACTIONS, TRIGGERS, Kind, Method, Missed
 from octitui.hooks.templates import as_text
 
 Changes = dict[tuple[str, ...], Any]
@@ -142,8 +142,7 @@ def _read(key: str, text: str) -> Any:
 
 def _read_condition(line: str) -> dict[str, Any]:
     field, operator, value = [*line.split(None, 2), "", ""][:3]
-    is_list = operator == get_args(Operator)[-1]
-    wanted = [each.strip() for each in value.split(",")] if is_list else value
+    wanted = [each.strip() for each in value.split(",")] if operator == "in" else value
     return {"field": field, "operator": operator, "value": wanted}
 
 

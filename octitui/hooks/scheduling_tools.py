@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from octitui.agent.tool import Effect, Tool, ToolContext, ToolError, Verdict
+from octitui.agent.tool import Tool, ToolContext, ToolError, Verdict
 from octitui.agent.toolbox import Family
 from octitui.config.files import read_text
 from octitui.errors import FileError
@@ -20,14 +20,13 @@ _ONLY_WHILE_RUNNING = "It fires only while the app or `octitui start` runs."
 class SchedulingTools:
     def __init__(self, hooks: "Hooks") -> None:
         self._hooks = hooks
-        effect: Effect = "run"
         changing = (
             (self.scheduling__create, self._describe),
             (self.scheduling__update, self._describe),
             (self.scheduling__pause, None),
             (self.scheduling__delete, self._describe_file),
         )
-        tools = [Tool(f, "scheduling", effect, ruling=self._rule, describe=d) for f, d in changing]
+        tools = [Tool(f, "scheduling", "run", ruling=self._rule, describe=d) for f, d in changing]
         self.family = Family(
             "scheduling", [Tool(self.scheduling__list, "scheduling", "read"), *tools]
         )

@@ -113,6 +113,7 @@ def sample(file: HookFile) -> Occurrence:
         wanted = next(iter(each.value), "")
         if each.operator == "matches":  # right for plain words and for choices among them
             wanted = wanted.replace("\\b", "").split("|")[0].strip("^$()").replace("\\", "")
+            wanted = f"sample{wanted}" if each.value[0].startswith("\\.") else wanted
         _put(values, each.field, float(wanted) + step if step else wanted)
     for _, path in used_variables(file.action):
         if path.startswith(_OPEN_ENDED) and look_up(values, path) is MISSING:

@@ -30,7 +30,7 @@ class AgentTree(Chooser[tuple[str, AgentNode]]):
         lead, node = item
         status, style = shown_status(node), palette.of_status(shown_status(node))
         doing = activity(node) or one_line(node.start.label or node.start.task)
-        access = None if node.parent else self.app.session_of(node).access
+        access = None if node.parent or node.start.is_command else self.app.session_of(node).access
         name = [
             (lead, palette.muted),
             (f"{sign(status)} ", style),
