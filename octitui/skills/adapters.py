@@ -15,7 +15,6 @@ import msgspec
 from octitui.agent.scorers import find_json
 from octitui.agent.tool import Arguments, ToolContext, ToolError
 from octitui.config.files import read_text
-from octitui.config.paths import bundled
 from octitui.config.secrets import MASK_PREFIX
 from octitui.config.sections.tools import McpServer
 from octitui.config.store import Config
@@ -51,10 +50,6 @@ class Adapter(NamedTuple):
 
     def __str__(self) -> str:
         return f"POST {self.url}" if self.url else shlex.join(self.command)
-
-
-def is_bundled(skill: Skill) -> bool:
-    return skill.folder.parent == bundled("skills")
 
 
 def adapter_of(skill: Skill) -> Adapter:
@@ -105,7 +100,7 @@ def _with_python(skill: Skill, program: str, *arguments: str) -> tuple[str, ...]
     """-B writes no cache, which would count as a change to the skill."""
     if program not in ("python", "python3"):
         return program, *arguments
-    is_ours = is_bundled(skill) or not shutil.which(program)
+    is_ours = skill.is_bundled or not shutil.which(program)
     return sys.executable if is_ours else program, "-B", *arguments
 
 

@@ -23,6 +23,7 @@ from octitui.skills.skill import Skill
 from octitui.tools.text_changes import in_style_of, unified_diff
 
 SHOWN_SIGNALS, DAY = 40, 86400
+KEPT_SCORE = 0.7  # among few skills, one keeps its rank however poor its description
 OFF = "Evolution is off. To turn it on, run: octitui config set evolution.enabled true"
 ANALYSE = """\
 You improve a skill: a SKILL.md that tells an agent how to do one job. You get the file, and a log \
@@ -182,7 +183,7 @@ class Evolution:
                     old, new = (each.place_of(name) or len(each.scores) + 1 for each in (was, now))
                     quoted = f'"{one_line(request.query, 80)}"'
                     if owner == name and request.should_trigger:
-                        if new > old:
+                        if new > old or now.score_of(name) < was.score_of(name) * KEPT_SCORE:
                             raise StaleError(f"{quoted} would route worse")
                     elif new == 1 < old:
                         whose = "which is not for it" if owner == name else f"from {owner}"

@@ -11,6 +11,7 @@ from octitui.config.yaml_reader import MAX_DEPTH, MAX_VALUES, compose
 from octitui.errors import FileError
 
 JUNK_LINES = 20
+_FILE = Path("SKILL.md")  # for errors that are caught here
 _FENCE = re.compile(r"---+[ \t]*")
 _KEY = re.compile(r"""["']?([A-Za-z_][\w.-]*)["']?[ \t]*:(.*)""")
 
@@ -56,7 +57,7 @@ def read_document(text: str) -> Document:
 
 def _find_header(lines: list[str], faults: list[Fault]) -> range | None:
     first = next((number for number, line in enumerate(lines) if line.strip()), 0)
-    fences = [number for number, line in enumerate(lines) if _FENCE.fullmatch(line)]
+    fences = [n for n, line in enumerate(lines) if line[:3] == "---" and _FENCE.fullmatch(line)]
     start = next(
         (
             number
@@ -89,12 +90,11 @@ def _starts_prose(before: str, line: str) -> bool:
 
 
 def _read_fields(lines: list[str], span: range, faults: list[Fault]) -> dict[str, Field]:
-    path = Path("SKILL.md")
-    root = compose(path, "\n".join(lines[span.start : span.stop]))
+    root = compose(_FILE, "\n".join(lines[span.start : span.stop]))
     if root is None:
         return {}
     if not isinstance(root, yaml.MappingNode):
-        raise FileError(path, 1, "Expected keys.")
+        raise FileError(_FILE, 1, "Expected keys.")
     fields, budget, found = dict[str, Field](), [MAX_VALUES], []
     starts = [min(span.start + key.start_mark.line, span.stop - 1) for key, _ in root.value]
     for (key, node), start, end in zip(root.value, starts, [*starts[1:], span.stop], strict=False):
@@ -119,7 +119,7 @@ def _read_fields(lines: list[str], span: range, faults: list[Fault]) -> dict[str
 def _plain(node: yaml.Node, budget: list[int], depth: int) -> Any:
     budget[0] -= 1
     if budget[0] < 0 or depth > MAX_DEPTH:
-        raise FileError(Path("SKILL.md"), 1, "The aliases expand too far.")
+        raise FileError(_FILE, 1, "The aliases expand too far.")
     if isinstance(node, yaml.MappingNode):
         pairs = ([_plain(each, budget, depth + 1) for each in pair] for pair in node.value)
         return {str(key): value for key, value in pairs}

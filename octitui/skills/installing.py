@@ -87,10 +87,10 @@ def candidates_in(
     for file, _ in find_skill_files(found):
         source = Path(file).parent
         try:
-            own = name or read_skill(source).name
+            skill = read_skill(source)
         except FileError as error:
             raise OctituiError(f"{Path(file).relative_to(found)}: {error.problem}") from error
-        if own not in candidates:
+        if (own := name or skill.name) not in candidates:
             members = (each for each in folder_members(source) if each.name != ".env")
             write_members(members, scratch / "ready" / own)
             candidates[own] = Candidate(read_skill(scratch / "ready" / own), origin)

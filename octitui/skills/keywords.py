@@ -22,6 +22,7 @@ STOP_WORDS = frozenset(
 )
 _WORD = re.compile(r"[^\W_]+")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{2,}")  # Thai, kana and Han
+Weights = tuple[NDArray[np.intp], NDArray[np.float64]]  # of the rows that have a term
 _stemmer, _stemming = Stemmer("english", 100_000), threading.Lock()
 
 
@@ -50,6 +51,7 @@ class Keywords:
             for term in found:
                 self._rows[term].append(row)
         self._lengths = np.array(lengths, np.float32)
+        self._weights: dict[str, Weights] = {}
 
     def with_row(self, row: int, text: str) -> "Keywords":
         """A copy with one text replaced, or added at the end. It shares all that is unchanged."""
@@ -59,17 +61,20 @@ class Keywords:
             others = [each for each in self._rows.get(term, ()) if each != row]
             new._rows[term] = others + [row] * counts[term]
         new._lengths = np.resize(self._lengths, len(new._texts))
-        new._lengths[row] = counts.total()
+        new._lengths[row], new._weights = counts.total(), {}
         return new
 
     def scores(self, query: str) -> NDArray[np.float64]:
-        total = len(self._texts)
-        scores = np.zeros(total)
-        if found := [rows for term in set(terms(query)) if (rows := self._rows.get(term))]:
-            damping = K1 * (1 - B + B * self._lengths / self._lengths.mean())
-            for rows in found:
-                counts = np.bincount(rows, minlength=total)
-                holders = np.count_nonzero(counts)
-                rarity = math.log(1 + (total - holders + 0.5) / (holders + 0.5))
-                scores += rarity * counts * (K1 + 1) / (counts + damping)
+        scores = np.zeros(len(self._texts))
+        for term in set(terms(query)):
+            if self._rows.get(term):
+                rows, weights = self._weights.get(term) or self._weigh(term)
+                scores[rows] += weights
         return scores
+
+    def _weigh(self, term: str) -> Weights:
+        rows, counts = np.unique(self._rows[term], return_counts=True)
+        rarity = math.log(1 + (len(self._texts) - len(rows) + 0.5) / (len(rows) + 0.5))
+        damping = K1 * (1 - B + B * self._lengths[rows] / self._lengths.mean())
+        self._weights[term] = rows, rarity * counts * (K1 + 1) / (counts + damping)
+        return self._weights[term]

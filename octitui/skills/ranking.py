@@ -18,8 +18,9 @@ from octitui.skills.skill import Match, Skill
 WORD_WEIGHT, WORD_HALF = 0.2, 10
 USE_WEIGHT, USE_HALF = 0.2, 2  # without this handicap, used skills crowd out the others
 RATING_WEIGHT = 0.05
+BUNDLED_HANDICAP = 0.05  # in a close call, the skill that the user chose to install wins
 DESCRIPTION_WEIGHT = 2  # in past requests
-FEW_CHANGES = 20
+FEW_CHANGES, SHORT = 20, 200
 Scores = NDArray[np.float64]
 
 
@@ -49,24 +50,36 @@ class Card(NamedTuple):
         return "\n".join((self.heading, *self.requests))
 
     @property
+    def standing(self) -> tuple[float, float]:
+        """What its score gains by its rating and its source, and what it loses by its use."""
+        uses = len(self.confirmed) + len(self.skill.examples)
+        favour = RATING_WEIGHT * (self.rating - UNUSED_RATING)
+        return favour - BUNDLED_HANDICAP * self.skill.is_bundled, -USE_WEIGHT * uses / (
+            uses + USE_HALF
+        )
+
+    @property
     def digest(self) -> bytes:
         return blake2b(self.text.encode(errors="replace"), digest_size=16).digest()
 
     def to_embed(self) -> list[str]:
-        """The description in three forms, which evens out the accidents of its wording."""
-        forms = self.heading, self.skill.description, " ".join(content_words(self.heading))
+        """A short description goes in three forms, which evens out the accidents of its wording."""
+        forms = [self.heading]
+        if len(self.heading) <= SHORT:
+            forms += [self.skill.description, " ".join(content_words(self.heading))]
         return [*forms, *self.requests]
 
-
-def blend(embedded: Vectors) -> Vectors:
-    """A card's vector, from those of `to_embed`."""
-    return unit(DESCRIPTION_WEIGHT * unit(embedded[:3].sum(axis=0)) + embedded[3:].sum(axis=0))
+    def blend(self, embedded: Vectors) -> Vectors:
+        """Its vector, from those of `to_embed`."""
+        forms, requests = np.split(embedded, [len(embedded) - len(self.requests)])
+        return unit(DESCRIPTION_WEIGHT * unit(forms.sum(axis=0)) + requests.sum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
 class Index:
     cards: Sequence[Card]
     keywords: Keywords
+    standings: Scores  # a row of `Card.standing` for each
     vectors: "Vectors | None" = None
     model: str = ""  # that made the vectors
     problem: str = ""  # why there are none
@@ -74,24 +87,19 @@ class Index:
     @classmethod
     def of(cls, cards: Sequence[Card], old: "Index | None") -> "Index":
         """With keywords only. Those of `old` are used again if little has changed."""
+        standings = np.array([card.standing for card in cards]).reshape(-1, 2)
         if old and len(cards) == len(old.cards):
             changed = [row for row, card in enumerate(cards) if card != old.cards[row]]
             if len(changed) <= FEW_CHANGES:
                 keywords = old.keywords
                 for row in changed:
                     keywords = keywords.with_row(row, cards[row].text)
-                return cls(cards, keywords)
-        return cls(cards, Keywords([card.text for card in cards]))
+                return cls(cards, keywords, standings)
+        return cls(cards, Keywords([card.text for card in cards]), standings)
 
     @cached_property
     def rows(self) -> dict[str, int]:
         return {card.skill.name: row for row, card in enumerate(self.cards)}
-
-    @cached_property
-    def _bonus(self) -> tuple[Scores, Scores]:
-        uses = np.array([len(card.confirmed) + len(card.skill.examples) for card in self.cards])
-        ratings = np.array([card.rating for card in self.cards])
-        return RATING_WEIGHT * (ratings - UNUSED_RATING), -USE_WEIGHT * uses / (uses + USE_HALF)
 
     def with_card(self, card: Card, vector: "Vectors | None", instead_of: str = "") -> "Index":
         """A copy with the card in the place of the skill of its name, or of `instead_of`."""
@@ -101,15 +109,17 @@ class Index:
             vectors = np.vstack([self.vectors[:row], vector, self.vectors[row + 1 :]])
         cards = [*self.cards[:row], card, *self.cards[row + 1 :]]
         keywords = self.keywords.with_row(row, card.text)
-        return replace(self, cards=cards, keywords=keywords, vectors=vectors)
+        standings = np.vstack([self.standings[:row], card.standing, self.standings[row + 1 :]])
+        return replace(self, cards=cards, keywords=keywords, standings=standings, vectors=vectors)
 
     def scores(self, query: str, vector: "Vectors | None") -> Scores:
         """With no vector, a skill that shares no word with the query scores 0."""
-        words, (rating, use) = self.keywords.scores(query), self._bonus
+        words, (favour, use) = self.keywords.scores(query), self.standings.T
         words /= words + WORD_HALF
         if self.vectors is None or vector is None:
-            return np.where(words > 0, np.maximum(words + rating, 0.001), 0)
-        return self.likeness(vector) + WORD_WEIGHT * words + rating + use
+            return np.where(words > 0, np.maximum(words + WORD_WEIGHT * favour, 0.001), 0)
+        scores: Scores = self.likeness(vector) + WORD_WEIGHT * words + favour + use
+        return scores
 
     def likeness(self, vector: Vectors) -> Scores:
         """Not by matmul: for one vector, waking its threads costs more than they save."""
@@ -119,7 +129,10 @@ class Index:
 
     def best(self, scores: Scores, limit: int, among: Collection[str] | None = None) -> list[Match]:
         matches: list[Match] = []
-        for row in np.argsort(-scores, kind="stable"):
+        rows = np.arange(len(scores))
+        if among is None and limit < len(scores):  # sorting them all would take most of the time
+            rows = np.flatnonzero(scores >= np.partition(scores, -limit)[-limit])
+        for row in rows[np.argsort(-scores[rows], kind="stable")]:
             if len(matches) == limit or not scores[row]:
                 break
             if among is None or self.cards[row].skill.name in among:

@@ -26,10 +26,11 @@ _INSTALLERS = {
     "go": ("module", "go install {}"),
     "download": ("url", "download {}"),
 }
+_NEEDS = {"requires", "requiredenvvars", "envvars", "primaryenv", "install", "os", "homepage"}
 _WHEN_TO_USE = re.compile(
-    r"^#+ [^\n]{0,40}?(?:when to use|trigger|activat|example (?:request|prompt|quer))[^\n]*\n"
+    r"\n#+ [^\n]{0,40}?(?:when to use|trigger|activat|example (?:request|prompt|quer))[^\n]*\n"
     r"((?:(?!#).*\n?){1,40})",
-    re.I | re.M,
+    re.I,
 )
 _QUOTED = re.compile(r"""["“]([^\W\d][^"“”\n`{}]{10,150})["”]""")
 Fields = dict[str, Any]
@@ -80,7 +81,7 @@ def parse_skill(file: Path, text: str) -> Skill:
         tags=_items(fields.get("tags") or fields.get("keywords")),
         triggers=_items(fields.get("triggers") or fields.get("trigger")),
         examples=_examples(fields, document.body),
-        needs=_needs(fields, bearer),
+        needs=_needs(fields, bearer) if bearer or _NEEDS & fields.keys() else Needs(),
         secrets=_keys(fields.get("secrets")),
         adapter=adapter if adapter in ADAPTERS else "",
         endpoint=_text(fields.get("endpoint")),
@@ -97,9 +98,10 @@ def _merged(document: Document) -> Fields:
     top = {key: field.value for key, field in document.fields.items()}
     metadata = {key: _decoded(value) for key, value in _mapping(top.get("metadata")).items()}
     merged: Fields = {}
-    for layer in (top, metadata, *(_mapping(metadata.get(name)) for name in _NAMESPACES)):
-        requires = _mapping(merged.get("requires")) | _mapping(layer.get("requires"))
-        merged |= layer | {"requires": requires}
+    for layer in (top, metadata, *(_mapping(metadata[n]) for n in _NAMESPACES if n in metadata)):
+        if "requires" in layer:
+            layer["requires"] = merged.get("requires", {}) | _mapping(layer["requires"])
+        merged |= layer
     return merged
 
 
@@ -107,7 +109,7 @@ def _names(document: Document, folder: str) -> tuple[str, tuple[str, ...]]:
     given = _text(document.fields["name"].value) if "name" in document.fields else ""
     name = slug(given) or slug(folder) or "skill"
     if not given:
-        problem = f"There is no name. Add: name: {name}" if document.header else ""
+        problem = f"There is no name. Add: name: {name}" * (document.header is not None)
     elif given != name:
         problem = f"A name has up to 64 small letters, digits and hyphens. Write: name: {name}"
     elif name != folder:
@@ -126,7 +128,7 @@ def _description(document: Document, name: str) -> str:
             problem = f"The description has {len(description):,} characters. Cut it to 1,024."
             document.faults.append(Fault(line, problem))
         return description
-    if document.header:
+    if document.header is not None:
         problem = "There is no description. Add one: what the skill does, and when to use it."
         document.faults.append(Fault(line, problem))
     prose = re.sub(
@@ -140,14 +142,14 @@ def _examples(fields: Fields, body: str) -> tuple[str, ...]:
     """Those that it lists, and the requests that it quotes under a heading like "When to use"."""
     listed = fields.get("examples")
     found = list(_items(listed.splitlines() if isinstance(listed, str) else listed))
-    for section in _WHEN_TO_USE.finditer(body):
+    for section in _WHEN_TO_USE.finditer(f"\n{body}"):
         wanted = re.split(r"(?i)\b(?:do not|don't|not) (?:use|for|trigger)", section[0])[0]
         found += [each for each in _QUOTED.findall(wanted) if each.count(" ") > 1]
     return tuple(dict.fromkeys(found))[:MAX_EXAMPLES]
 
 
 def _needs(fields: Fields, bearer: str) -> Needs:
-    requires = fields["requires"]
+    requires = _mapping(fields.get("requires"))
     keys = [
         *_keys([*filter(None, [bearer])]),
         *_keys(requires.get("env")),
@@ -213,7 +215,9 @@ def _text(value: Any) -> str:
 
 
 def _items(value: Any) -> tuple[str, ...]:
-    items = value if isinstance(value, list) else re.split(r"[,\n]", str(value or "").strip("[]"))
+    if not value:
+        return ()
+    items = value if isinstance(value, list) else re.split(r"[,\n]", str(value).strip("[]"))
     return tuple(filter(None, (_text(item).strip("\"'- ") for item in items)))
 
 

@@ -12,7 +12,7 @@ from octitui.errors import OctituiError
 from octitui.models.embedded.server import Progress, ignore_progress
 from octitui.models.embeddings import DEFAULT_MODEL, Embedder, Vectors
 from octitui.skills.library import Library
-from octitui.skills.ranking import Card, Index, Scores, blend
+from octitui.skills.ranking import Card, Index, Scores
 from octitui.skills.records import Records
 from octitui.skills.skill import Match, Skill
 
@@ -118,7 +118,10 @@ class Router:
         texts = [card.to_embed() for card in cards.values()]
         embedded = await self._embedder.embed([text for own in texts for text in own])
         parts = np.split(embedded, np.cumsum([len(own) for own in texts])[:-1])
-        made = {digest: blend(part).tobytes() for digest, part in zip(cards, parts, strict=True)}
+        made = {
+            digest: card.blend(part).tobytes()
+            for (digest, card), part in zip(cards.items(), parts, strict=True)
+        }
         owners = (repr(card.skill.path) for card in cards.values())
         await self._records.save_vectors(model, zip(owners, made, made.values(), strict=True))
         self._stored[1].update(made)
@@ -142,7 +145,7 @@ class Router:
         card, vector = card if learned else card._replace(confirmed=()), None
         if index.vectors is not None:
             try:
-                vector = blend(await self._embed(card.to_embed()))
+                vector = card.blend(await self._embed(card.to_embed()))
             except OctituiError as error:
                 index = replace(index, problem=f"{BY_KEYWORDS} {error}")
         return index.with_card(card, vector, instead_of)

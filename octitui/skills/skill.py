@@ -7,8 +7,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from octitui.config.files import decode, read_bytes
+from octitui.config.paths import bundled
 from octitui.errors import Issue
 
+_BUNDLED = f"{bundled('skills')}/"
 # Front matter that belongs to the instructions.
 _LISTS = {
     "principles": "Principles",
@@ -70,6 +72,10 @@ class Skill(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def folder(self) -> Path:
         return self.file.parent
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.path.startswith(_BUNDLED)
 
     @property
     def warnings(self) -> list[Issue]:

@@ -96,9 +96,9 @@ class SkillTools:
 
     def _approval(self, ctx: ToolContext, tool: str, skill: Skill, doing: str) -> Verdict:
         """It covers the files, which hold the endpoint and the keys' names, and so any change."""
-        from octitui.skills.adapters import is_bundled, keys_of
+        from octitui.skills.adapters import keys_of
 
-        if is_bundled(skill) or self._skills.scope(ctx.agent.session).is_approved(skill):
+        if skill.is_bundled or self._skills.scope(ctx.agent.session).is_approved(skill):
             return Verdict("allow")
         rule = f"{tool}({skill.name}@{fingerprint(skill.folder)[:20]})"
         if rule in map(str, ctx.config.settings.permissions.allow):

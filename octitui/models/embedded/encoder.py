@@ -29,6 +29,8 @@ def cached_folder(repository: str, secrets: Secrets) -> Path | None:
 class Encoder:
     def __init__(self, folder: Path) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import; it reports by default
+        # onnxruntime enters numpy by a side door, which fails if another thread is importing it.
+        import numpy  # noqa: F401
         import onnxruntime
         from tokenizers import Tokenizer
 

@@ -41,11 +41,9 @@ _NO_TESTS = "Press r to run the cases in evals/evals.json, and the listed reques
 
 
 class _Tabs(Canvas):
-    DEFAULT_CSS = "Frame > _Tabs { height: 1; }"
-
     def __init__(self, bench: "Bench") -> None:
         super().__init__()
-        self._bench = bench
+        self._bench, self.styles.height = bench, 1
 
     def draw(self, width: int, height: int, palette: Palette) -> list[Line]:
         styles = (palette.open_tab if view == self._bench.view else palette.muted for view in VIEWS)
