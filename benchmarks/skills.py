@@ -6,6 +6,7 @@ The skills are made up, with descriptions of about 35 words drawn from 3,000 by 
 import asyncio
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -83,6 +84,8 @@ async def in_process(words, file):
         report("First index, embedding every skill", await timed(engine.route("warm up")))
         times = [await timed(engine.route(sentence(words, 12))) for _ in range(200)]
         report("A warm query, with its embedding (median of 200)", median(times))
+        times = [await timed(engine.embedder.embed([sentence(words, 12)])) for _ in range(200)]
+        report("  of which the embedding model", median(times))
 
         texts, embed = [], engine.embedder.embed
         engine.embedder.embed = lambda new: texts.extend(new) or embed(new)
@@ -115,6 +118,7 @@ def main(count):
             (folder := Path(scratch, "home/skills", f"{chance.choice(words)}-{number}")).mkdir()
             (folder / "SKILL.md").write_text(skill_text(folder.name, sentence(words, 35)))
         report(f"App start, with {count:,} more", app_start())
+        shutil.rmtree(f"{scratch}/home/cache")
         report("octitui list, the first time", best_of(1, "list"))
         report("octitui list", best_of(3, "list"))
         asyncio.run(in_process(words, folder / "SKILL.md"))

@@ -124,7 +124,7 @@ class Index:
     def likeness(self, vector: Vectors) -> Scores:
         """Not by matmul: for one vector, waking its threads costs more than they save."""
         assert self.vectors is not None
-        cosines: Scores = np.einsum("ij,j->i", self.vectors, vector)
+        cosines: Scores = np.vecdot(self.vectors, vector)
         return cosines
 
     def best(self, scores: Scores, limit: int, among: Collection[str] | None = None) -> list[Match]:

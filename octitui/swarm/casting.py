@@ -7,7 +7,7 @@ from functools import partial
 from octitui.agent.session import Session
 from octitui.agent.setup import Abilities, AgentSetup, Part, Prompt
 from octitui.agent.tool import Tool
-from octitui.agent.toolbox import Toolbox, grants
+from octitui.agent.toolbox import Toolbox, any_grants, grants
 from octitui.config.catalog import MARKDOWN
 from octitui.config.settings import Lane
 from octitui.config.store import Config
@@ -81,7 +81,7 @@ class Casting:
                 name: tool
                 for name, tool in (self.tools_of(current, node.depth, within) | for_skills).items()
                 if model.calls_tools and (tool.essential or not model.small)
-                if listed is None or any(grants(entry, tool) for entry in listed)
+                if listed is None or any_grants(listed, tool)
             }
             layers = self._layers(session, current, node.depth, model.small, "spawn_child" in tools)
             # Skills change less often than the folder and the date, which come last.
@@ -109,7 +109,7 @@ class Casting:
 
     async def _shortlist(self, session: Session, lane: Lane, message: str) -> list[Part]:
         listed = session.access.tools if session.access else None
-        may_use = listed is None or any(grants(entry, self.skills.tools.get) for entry in listed)
+        may_use = listed is None or any_grants(listed, self.skills.tools.get)
         if is_casual(message) or not may_use:
             return []
         try:

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from octitui.agent.tool import Tool
-from octitui.agent.toolbox import Toolbox, grants
+from octitui.agent.toolbox import Toolbox, any_grants
 from octitui.config.yaml_reader import read_front_matter
 from octitui.errors import FileError, suggest
 
@@ -31,7 +31,7 @@ class Role:
     prompt: str
 
     def allows(self, tool: Tool) -> bool:
-        return any(grants(entry, tool) for entry in self.tools)
+        return any_grants(self.tools, tool)
 
 
 def read_role(path: Path, text: str, toolbox: Toolbox) -> Role:
