@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from octitui.skills.skill import Match
     from octitui.swarm.asking import Answer
 
-RESULTS = 10
+RESULTS, NAME_COLUMN = 10, 28
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -92,12 +92,18 @@ def list_skills(as_json: bool) -> None:
             return print_json([each.as_data() for each in listing])
         rows = [["Skill", "Stars", "Runs", "From", "About"]]
         for (skill, root, bar, _), tally, brief, reason in listing:
-            about = f"✗ {reason if bar else brief}" if brief else one_line(skill.description, 70)
+            about = (
+                f"✗ {one_line(reason, 500) if bar else brief}"
+                if brief
+                else one_line(skill.description, 70)
+            )
             about = f"! {about}" if skill.faults and not brief else about
             rows.append([skill.name, f"{tally.stars:.1f}", str(tally.runs), root.source, about])
         if faulty := sum(bool(each.entry.skill.faults) for each in listing):
             say(f"Skills with faults: {faulty}. For lines and fixes, run: octitui validate FOLDER")
-        return click.echo(printable(columns(rows)))
+        width = min(NAME_COLUMN, max(len(row[0]) for row in rows))  # one long name moves one row
+        lines = zip(rows, columns([row[1:] for row in rows]).split("\n"), strict=True)
+        return click.echo(printable("\n".join(f"{row[0]:{width}}  {rest}" for row, rest in lines)))
 
     with_engine(work)
 

@@ -3,6 +3,7 @@
 import math
 import re
 import threading
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from copy import copy
@@ -34,6 +35,13 @@ def content_words(text: str) -> list[str]:
 
 def _as_pairs(run: re.Match[str]) -> str:
     return "".join(f" {run[0][at : at + 2]} " for at in range(len(run[0]) - 1))
+
+
+def is_foreign(text: str) -> bool:
+    """Whether much of it is in another script than Latin."""
+    letters = [] if text.isascii() else list(filter(str.isalpha, text))
+    others = sum(not unicodedata.name(each, "").startswith("LATIN") for each in letters)
+    return others > len(letters) / 4
 
 
 def terms(text: str) -> list[str]:

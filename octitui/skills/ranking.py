@@ -112,13 +112,13 @@ class Index:
         standings = np.vstack([self.standings[:row], card.standing, self.standings[row + 1 :]])
         return replace(self, cards=cards, keywords=keywords, standings=standings, vectors=vectors)
 
-    def scores(self, query: str, vector: "Vectors | None") -> Scores:
+    def scores(self, query: str, vector: "Vectors | None", weight: float = WORD_WEIGHT) -> Scores:
         """With no vector, a skill that shares no word with the query scores 0."""
         words, (favour, use) = self.keywords.scores(query), self.standings.T
         words /= words + WORD_HALF
         if self.vectors is None or vector is None:
             return np.where(words > 0, np.maximum(words + WORD_WEIGHT * favour, 0.001), 0)
-        scores: Scores = self.likeness(vector) + WORD_WEIGHT * words + favour + use
+        scores: Scores = self.likeness(vector) + weight * words + favour + use
         return scores
 
     def likeness(self, vector: Vectors) -> Scores:

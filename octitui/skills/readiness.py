@@ -34,6 +34,8 @@ class Readiness:
 
     def setup(self, skill: Skill) -> Setup | None:
         needs = skill.needs
+        if skill.adapter == "subprocess" and not any(skill.folder.glob("scripts/invoke.*")):
+            return _for_scripts(skill, ["scripts/invoke.py"])
         if needs.always:
             return None
         secrets = self._config.secrets
@@ -52,9 +54,7 @@ class Readiness:
         found = (folder / name for folder in (skill.folder, workspace) for name in named)
         if not named or (skill.folder / "scripts").is_dir() or any(p.exists() for p in found):
             return None
-        problem = f"{skill.name} uses local scripts that are not installed, such as {named[0]}."
-        message = f"{problem}\n  Run: octitui add {skill.name} --force"
-        return Setup("scripts_missing", skill.name, sorted(set(named)), "lacks scripts", message)
+        return _for_scripts(skill, sorted(set(named)))
 
     def unmet_settings(self, skill: Skill) -> list[str]:
         """They are other tools' settings as a rule, so they only earn a warning."""
@@ -64,6 +64,12 @@ class Readiness:
             return bool(reduce(lambda own, key: getattr(own, key, None), name.split("."), settings))
 
         return [name for name in skill.needs.config if not is_true(name)]
+
+
+def _for_scripts(skill: Skill, names: list[str]) -> Setup:
+    problem = f"{skill.name} uses local scripts that are not installed, such as {names[0]}."
+    message = f"{problem}\n  Run: octitui add {skill.name} --force"
+    return Setup("scripts_missing", skill.name, names, "lacks scripts", message)
 
 
 def _for_keys(skill: Skill, keys: list[Key]) -> Setup:

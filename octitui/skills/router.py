@@ -11,12 +11,14 @@ import numpy as np
 from octitui.errors import OctituiError
 from octitui.models.embedded.server import Progress, ignore_progress
 from octitui.models.embeddings import DEFAULT_MODEL, Embedder, Vectors
+from octitui.skills.keywords import is_foreign
 from octitui.skills.library import Library
-from octitui.skills.ranking import Card, Index, Scores
+from octitui.skills.ranking import WORD_WEIGHT, Card, Index, Scores
 from octitui.skills.records import Records
 from octitui.skills.skill import Match, Skill
 
 FLOOR = 0.2  # a skill that scores less has nothing to do with the request
+FOREIGN_WORD_WEIGHT = 0.6
 SAVED_TOGETHER, REMEMBERED_TEXTS, MAX_QUERY = 32, 2000, 4000
 BY_KEYWORDS = "Skills are ranked by keywords only."
 
@@ -25,6 +27,7 @@ class Ranking(NamedTuple):
     source: Index
     scores: Scores
     problem: str  # why it is by keywords only, if it is
+    is_foreign: bool
 
     @property
     def floor(self) -> float:
@@ -160,7 +163,10 @@ class Router:
                 problem = f"{BY_KEYWORDS} {error}"
             if vector is not None and len(vector) != index.vectors.shape[1]:
                 return await self.rank(query, self._start_over(index))
-        return Ranking(index, index.scores(query, vector), problem)
+        # The default model reads English only, so in another script the words count for more.
+        foreign = is_foreign(query)
+        weight = FOREIGN_WORD_WEIGHT if foreign and index.model == DEFAULT_MODEL else WORD_WEIGHT
+        return Ranking(index, index.scores(query, vector, weight), problem, foreign)
 
     async def close(self) -> None:
         if self._embedding:

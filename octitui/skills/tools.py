@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 import shutil
 import time
 from contextlib import suppress
@@ -54,13 +55,29 @@ def visible_files(skill: Skill) -> list[str]:
     return [name for name in names if "/." not in f"/{name}"]
 
 
+def _request(ctx: ToolContext, skill: str, query: str) -> str:
+    return query
+
+
+def _command(ctx: ToolContext, skill: str, script: str, args: tuple[str, ...], stdin: str) -> str:
+    return f"{skill}: {shlex.join([script, *args])}{f' <<< {stdin}' * bool(stdin)}"
+
+
 class SkillTools:
     def __init__(self, skills: "Skills") -> None:
         self._skills = skills
         options: dict[str, Any] = {"family": "skills", "essential": True}
         self.get = Tool(self.get_skill, effect="read", ruling=self._rule_keys, **options)
-        self.run = Tool(self.run_skill, effect="send", ruling=self._rule_code, **options)
-        self.script = Tool(self.run_skill_script, effect="run", ruling=self._rule_script, **options)
+        self.run = Tool(
+            self.run_skill, effect="send", ruling=self._rule_code, describe=_request, **options
+        )
+        self.script = Tool(
+            self.run_skill_script,
+            effect="run",
+            ruling=self._rule_script,
+            describe=_command,
+            **options,
+        )
         self.all = [self.get, self.run, self.script]
 
     def _find(self, ctx: ToolContext, name: str) -> Skill:

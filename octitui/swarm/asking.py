@@ -3,7 +3,6 @@
 import asyncio
 import re
 import time
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -137,7 +136,7 @@ class Asking:
         session, router = agent.session, await self._skills.router()
         index = await router.index(partial(session.show_progress, agent=agent.node.id))
         reach, ranking = self._skills.within_reach(session), await router.rank(self._query, index)
-        if _is_foreign(self._query) and (
+        if ranking.is_foreign and (
             english := await self._aside(agent, TRANSLATE, self._query[:QUOTED])
         ):
             translated = await router.rank(english, index)
@@ -186,12 +185,6 @@ def read_choice(said: str, candidates: Sequence[Match]) -> list[Match] | None:
         elif re.match(r"none\b(?!-)", word):
             return picks
     return picks or None
-
-
-def _is_foreign(text: str) -> bool:
-    letters = [each for each in text[:QUOTED] if each.isalpha()]
-    others = sum(not unicodedata.name(each, "").startswith("LATIN") for each in letters)
-    return others > len(letters) / 4
 
 
 def _clamped(score: float) -> float:

@@ -43,7 +43,7 @@ _NO_TESTS = "Press r to run the cases in evals/evals.json, and the listed reques
 class _Tabs(Canvas):
     def __init__(self, bench: "Bench") -> None:
         super().__init__()
-        self._bench, self.styles.height = bench, 1
+        self._bench = bench
 
     def draw(self, width: int, height: int, palette: Palette) -> list[Line]:
         styles = (palette.open_tab if view == self._bench.view else palette.muted for view in VIEWS)
@@ -109,7 +109,8 @@ class Bench(Frame):
             self._placings if self.view == "routing" else trials * (self.view == "tests")
         )
         self.rows.index = min(self.rows.index, max(0, len(self.rows.items) - 1))
-        room = max(2, self.size.height - (7 if self.view == "tests" else 4))
+        self._tabs.styles.height = 2 if self.size.height > 12 else 1
+        room = max(2, self.size.height - (9 if self.view == "tests" else 3))
         self.rows.styles.height = min(2 * len(self.rows.items), room - room % 2)
         tried = self.tried and [(n.status, activity(n), len(n.steps)) for n in self.tried.subtree()]
         state = self.view, self._blocks.get(self.view), tried, [trial.is_done for trial in trials]
