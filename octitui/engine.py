@@ -50,6 +50,7 @@ class Engine(Swarm):
         """Reads the bundled files and the user's, so `open` calls it in a thread."""
         self.models, self.lanes, self.toolbox = Models(config), Lanes(config, model), Toolbox()
         self.gate = Gate(config, self.models, approvals)
+        self.closing = closing
         self.debugger = self.gate.debugger
         self.embedder, self.sandboxes = Embedder(config, self.models), Sandboxes(config)
         closing.callback(self.gate.snapshots.close)
@@ -64,7 +65,6 @@ class Engine(Swarm):
         self.route, self.ask = self.skills.route, self.skill_work.ask
         self.hooks = Hooks(parts, self)
         self.protocols = Protocols(parts, self, self.skills, self.sandboxes, self.mcp)
-        self.casting.roles.load(config.trust)  # they may name the families that came last
         closing.push_async_callback(self.stop_turns)
 
     @classmethod

@@ -2,7 +2,18 @@
 
 import click
 
-from octitui.cli import debug, doctor, hooks, knowledge, protocols, run, sessions, setup, skills
+from octitui.cli import (
+    debug,
+    doctor,
+    hooks,
+    keys,
+    knowledge,
+    protocols,
+    run,
+    sessions,
+    setup,
+    skills,
+)
 from octitui.cli.common import ChatOptions, Commands, chat_options
 
 
@@ -25,7 +36,7 @@ def octitui(context: click.Context, /, **given: object) -> None:
 for command in (
     *(run.run, sessions.sessions, sessions.trace),
     *(debug.resume, debug.replay, debug.stop, debug.export, debug.import_session, debug.demo),
-    *(setup.onboard, setup.config, setup.trust, doctor.doctor),
+    *(setup.onboard, setup.config, setup.trust, doctor.doctor, keys.keys),
     *(*skills.COMMANDS, *hooks.COMMANDS, *knowledge.COMMANDS, *protocols.COMMANDS),
 ):
     octitui.add_command(command)

@@ -69,6 +69,7 @@ class Message:
     role: str = "user"
     shown: str | None = None
     files: tuple[File, ...] = ()
+    at: float = 0.0
 
 
 @dataclass(eq=False)
@@ -95,6 +96,7 @@ class ModelStep(Timed):
     thinking: str = ""
     reply: Reply | None = None
     error: str = ""
+    error_status: int | None = None
     retries: int = 0
     is_aside: bool = False
     edited_request: str = ""

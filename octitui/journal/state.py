@@ -142,7 +142,7 @@ class SessionState:
                 self._show(node, added)
             case e.MessageAdded():
                 node.objections += event.by == "review"
-                about = event.parts, event.role, event.shown, event.files
+                about = event.parts, event.role, event.shown, event.files, event.at
                 self._add_message(node, Message(event.text, event.by, *about), event.thread)
             case e.Progressed():
                 node.waiting_for = event.text
@@ -229,7 +229,7 @@ class SessionState:
         elif event.is_command:
             self.timeline.append(Message(event.task, "user"))
         else:
-            self._add_message(node, Message(event.task, "user", event.parts))
+            self._add_message(node, Message(event.task, "user", event.parts, at=event.at))
 
     def _move_pipeline(self, pipeline: Pipeline, event: e.PipelineMoved) -> None:
         pipeline.place, pipeline.fresh_attempts = event, []
@@ -301,7 +301,7 @@ class SessionState:
                 step.node.waiting_for = f"retry {step.retries} in {event.wait:g}s: {event.reason}"
             case e.ModelFailed():
                 step.status, step.error, step.ended_at = "error", event.error, event.at
-                step.text = event.text
+                step.text, step.error_status = event.text, event.status
                 if step.text and not step.is_aside:
                     step.node.conversation.history.append(step)
             case e.ModelFinished():

@@ -167,10 +167,17 @@ class Journal:
         return next((float(at) for (at,) in rows), 0.0)
 
     async def sessions(self, everywhere: bool = False, saying: str = "") -> list[SessionSummary]:
-        """Newest first. `saying` keeps those in which the user or a model wrote that text."""
+        """Newest first. `saying` keeps those in which the user or a model wrote that text.
+
+        A hook may make a call after each edit. Those sessions are listed only `everywhere`.
+        """
         rows = await self._database.read(
             """SELECT id, title, status, updated_at, workspace, cards FROM sessions
-            WHERE (?1 OR workspace = ?2) AND (?3 = '' OR id = ?3 OR EXISTS (
+            WHERE (?1 OR (workspace = ?2 AND NOT EXISTS (
+                SELECT 1 FROM (
+                    SELECT data FROM events WHERE session = sessions.id ORDER BY id LIMIT 4
+                ) WHERE json_extract(data, '$.role') = 'hook-call'
+            ))) AND (?3 = '' OR id = ?3 OR EXISTS (
                 SELECT 1 FROM events WHERE session = sessions.id AND instr(lower(coalesce(
                     json_extract(data, '$.task'), json_extract(data, '$.reply.text'), ''
                 )), lower(?3))

@@ -14,13 +14,20 @@ STOP_SECONDS = 2  # for requests that are under way
 
 
 @asynccontextmanager
-async def listening(app: Any, host: str, port: int, fix: str) -> AsyncIterator[int]:
-    """Yields the port, which the system picks if it is 0. `fix` says how to choose another."""
+async def listening(
+    app: Any, host: str, port: int, fix: str, socket_bytes: int = 0
+) -> AsyncIterator[int]:
+    """Yields the port, which the system picks if it is 0. `fix` says how to choose another.
+
+    WebSockets are served if `socket_bytes` gives the size of their largest message.
+    """
     uvicorn = await asyncio.to_thread(importlib.import_module, "uvicorn")
     config = uvicorn.Config(
         app,
         lifespan="off",
-        ws="none",
+        ws="websockets-sansio" if socket_bytes else "none",
+        ws_max_size=socket_bytes,
+        ws_per_message_deflate=False,
         log_config=None,
         log_level="critical",
         access_log=False,

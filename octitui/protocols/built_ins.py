@@ -12,6 +12,7 @@ from octitui.models.http import proxy_for
 from octitui.models.providers import provider_named
 from octitui.processes.worker import WorkerError
 from octitui.protocols.backends import allowed
+from octitui.protocols.host import Host
 from octitui.protocols.protocol import Reference
 from octitui.protocols.values import file_value, files_in
 from octitui.tools.web.search import search_web
@@ -66,7 +67,9 @@ def _shape(model: str, ratio: str, resolution: str | None) -> dict[str, Any]:
     return {"size": f"{long if width > height else 1024}x{long if height > width else 1024}"}
 
 
-def image_tool(model: str, resolution: str | None = None, may_skip: bool = False) -> Tool:
+def image_tool(
+    host: Host, model: str, resolution: str | None = None, may_skip: bool = False
+) -> Tool:
     """With `may_skip`, a model that cannot be had here gives a warning, and no image."""
 
     async def octavus_generate_image(
@@ -113,6 +116,6 @@ def image_tool(model: str, resolution: str | None = None, may_skip: bool = False
                 data = await reply.read()
         name = f"image.{_FORMATS.get(data[:2], 'png')}"
         file = await asyncio.to_thread(save_file, outputs, name, data)
-        return ToolResult.of(file_value(outputs, file), files=(file,))
+        return ToolResult.of(file_value(outputs, file, host.link), files=(file,))
 
     return Tool(octavus_generate_image, "protocol", "send", ruling=allowed)

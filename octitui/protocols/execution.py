@@ -273,7 +273,7 @@ class Execution:
             "size": block.size,
             "referenceImages": [path_of(self._outputs, file).as_uri() for file in files],
         }
-        tool = image_tool(model, block.resolution, may_skip=True)
+        tool = image_tool(self._toolkit.host, model, block.resolution, may_skip=True)
         await self._call(
             name, block, block.look(name), tool, {k: v for k, v in arguments.items() if v}, "url"
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from octitui.agent.tool import ToolResult
-from octitui.journal.events import ProtocolChosen
+from octitui.journal.events import File, ProtocolChosen
 from octitui.journal.nodes import ToolStep
 from octitui.protocols.library import Entry
 
@@ -20,6 +20,7 @@ class Host:
     handlers: Handlers = field(default_factory=dict)
     answers: bool = False  # someone will give the result of a tool that has nothing to run
     announced: object = None  # the version that the user was last told of
+    link: Callable[[File], str] | None = None  # for a remote caller, in place of a file's path
     warned: set[str] = field(default_factory=set)
     waiting: dict[ToolStep, asyncio.Future[ToolResult]] = field(default_factory=dict)
 

@@ -68,7 +68,8 @@ class Protocol:
         others = [name for name in self.document.triggers if name != "user-message"]
         ways = ["Type a message"] * ("user-message" in self.document.triggers)
         ways += [f"/trigger {name}" for name in others] + ["/trigger runs it"] * self.is_worker
-        return f"{self.name}. {self.description}\n{' · '.join(ways)} · /protocols edits it"
+        about = f"{self.name}. {self.description}" if self.description else self.name
+        return f"{about}\n{' · '.join(ways)} · /protocols edits it"
 
     def line(self, keys: Keys) -> int:
         """Of the key, or else of the nearest one above it."""

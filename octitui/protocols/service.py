@@ -1,10 +1,10 @@
 """Binds sessions to protocols, and starts their triggers."""
 
 import asyncio
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from octitui.agent.loop import Agent
@@ -23,6 +23,8 @@ from octitui.tools.mcp.servers import McpServers
 if TYPE_CHECKING:
     from octitui.protocols.backends import Backends
     from octitui.protocols.triggers import Triggers
+
+T = TypeVar("T")
 
 
 class Protocols:
@@ -58,12 +60,15 @@ class Protocols:
         if "backends" in vars(self):
             await self.backends.close()
 
-    async def find(self, name: str | Path) -> Entry:
-        def read() -> Entry:
-            _ = self.triggers  # imported here, off the event loop
-            return self.library.find(name)
+    async def all(self) -> list[Entry]:
+        return await self._read(self.library.all)
 
-        entry = await asyncio.to_thread(read)
+    async def _read(self, read: Callable[[], T]) -> T:
+        await asyncio.to_thread(getattr, self, "triggers")  # its imports are slow
+        return await asyncio.to_thread(read)
+
+    async def find(self, name: str | Path) -> Entry:
+        entry = await self._read(partial(self.library.find, name))
         if entry.origin == "named":
             self.parts.config.look_again(entry.folder)
         return entry
@@ -103,12 +108,11 @@ class Protocols:
             folder = (self.parts.config.paths.workspace / chosen.folder).resolve()
 
             def find() -> Entry:
-                _ = self.triggers
                 entry = self.library.at(folder)
                 known = (each for each in self.library.all() if each.slug == chosen.slug)
                 return entry if entry.files else next(known, entry)
 
-            self.bind(session, await asyncio.to_thread(find))
+            self.bind(session, await self._read(find))
             self.parts.config.look_again(folder)
         if session not in self.hosts:
             raise SetupError("This chat has no protocol. Start one that has with /protocol <name>.")

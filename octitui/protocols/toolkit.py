@@ -114,7 +114,7 @@ class Toolkit:
             for tool in reference_tools(references):
                 kit.add(tool, listed.look("Reading a reference"))
         if model := settings.get("image_model"):
-            kit.add(image_tool(model), Look("description", "Generating an image"))
+            kit.add(image_tool(self.host, model), Look("description", "Generating an image"))
         if thread.web_search:
             kit.add(octavus_web_search, Look("description", "Searching the web"))
         if provider := thread.anthropic:

@@ -89,7 +89,7 @@ class Triggers:
         """It stops the execution that is running. Wrong input raises, and stops nothing."""
         given = msgspec.json.decode(self._config.secrets.mask(msgspec.json.encode(input).decode()))
         if host := self._service.hosts.get(session):
-            self._checked(host, name, given, message)
+            self.checked(host, name, given, message)
             if (lane := self.lane(session)).primary and message:
                 self._service.parts.models.check(lane.primary)
         for turn in session.state.turns[-1:]:
@@ -98,7 +98,7 @@ class Triggers:
             session, partial(self._start, session, name, given, message)
         )
 
-    def _checked(self, host: Host, name: str, given: Values, message: str) -> e.Trigger:
+    def checked(self, host: Host, name: str, given: Values, message: str = "") -> e.Trigger:
         protocol = host.entry.usable()
         name = named_trigger(protocol, name)
         if message:
@@ -141,7 +141,7 @@ class Triggers:
     async def _start(self, session: Session, name: str, given: Values, message: str) -> None:
         service, host = self._service, await self._service.host(session)
         await asyncio.to_thread(service.library.at, host.entry.folder)  # takes in any new save
-        protocol, trigger = host.entry.usable(), self._checked(host, name, given, message)
+        protocol, trigger = host.entry.usable(), self.checked(host, name, given, message)
         if "@" in message:
             trigger = await self._with_files(session, protocol, trigger, message)
         setting = service.swarm.turns.setting(session)

@@ -1,6 +1,6 @@
 """A protocol's values: checking those that come in, and looking them up while it runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +44,8 @@ def checked(protocol: Protocol, declared: Mapping[str, Value], given: Mapping[st
     return values
 
 
-def file_value(outputs: Path, file: File) -> Values:
-    url = path_of(outputs, file).as_uri()
+def file_value(outputs: Path, file: File, link: Callable[[File], str] | None = None) -> Values:
+    url = link(file) if link else path_of(outputs, file).as_uri()
     return {
         "id": file.id,
         "mediaType": file.media,

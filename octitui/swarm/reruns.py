@@ -23,6 +23,7 @@ class Reruns:
     def __init__(self, gate: Gate, casting: Casting, turns: Turns, pipelines: Pipelines) -> None:
         self._gate, self._casting, self._turns, self._pipelines = gate, casting, turns, pipelines
         self.trigger_work: Work | None = None  # carries out a turn that has a trigger
+        self.command_work: dict[str, Work] = {}  # carries on a command's turn, by its role
 
     async def resume(self, session: Session) -> None:
         state = session.state
@@ -30,7 +31,10 @@ class Reruns:
         paused = [
             each for each in state.pipelines.values() if each.place.status in ("paused", "failed")
         ]
-        if is_open and (paused or (start := state.turns[-1].start).trigger or not start.is_command):
+        start = state.turns[-1].start if is_open else None
+        if start and (
+            paused or start.trigger or start.role in self.command_work or not start.is_command
+        ):
             return await self._reenter(session)
         await session.close_interrupted()
         if paused:
@@ -73,8 +77,8 @@ class Reruns:
             agent.model_name = chosen
         session.asks_for_all = is_foreign
         try:
-            work = self.trigger_work if root.start.trigger else self._pipeline_work(session)
-            await agent.run(work if root.start.is_command else None)
+            own = self.trigger_work if root.start.trigger else self.command_work.get(root.role)
+            await agent.run(own or self._pipeline_work(session) if root.start.is_command else None)
         finally:
             session.asks_for_all = False
 

@@ -47,6 +47,10 @@ class Swarm:
             session.cancel_turn()
         await asyncio.gather(*turns, return_exceptions=True)
 
+    @property
+    def running_turns(self) -> int:
+        return sum(session.busy for session in self._busy)
+
     def new_session(self, session_id: str | None = None) -> Session:
         session = Session(self.journal, self.config.settings.permissions.mode, session_id)
         for listener in self.session_listeners:

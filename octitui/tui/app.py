@@ -55,6 +55,7 @@ class OctituiApp(App[str], inherit_bindings=False):
         engine.session_listeners.append(self.background.watch)
         self._followed: asyncio.Task[None] | None = None
         self._reported: set[str] = set()
+        self.served_at, self.stop_serving = "", asyncio.Event()
         self.use_theme(engine.config.settings.theme)
 
     @property
@@ -296,11 +297,12 @@ class OctituiApp(App[str], inherit_bindings=False):
         else:
             await super().on_event(event)
             if is_new_key and isinstance(event, events.Key) and event.key in _BETWEEN_FIELDS:
-                await self._let_focus_move()
+                await self._let_focus_move(event.key)
 
-    async def _let_focus_move(self) -> None:
+    async def _let_focus_move(self, key: str) -> None:
         """The next key of a burst belongs to the field that this one leads to."""
-        if isinstance(field := self.focused, TextArea) and field is not self.desk.prompt:
+        field = self.focused
+        if isinstance(field, TextArea) and (key == "tab" or field is not self.desk.prompt):
             # Like the key, this goes through the screen's queue and then the field's.
             self.screen.call_later(field.call_later, (handled := asyncio.Event()).set)
             with suppress(TimeoutError):

@@ -119,5 +119,7 @@ class StatusBar(Canvas):
             style = palette.warning if root.waiting_for else style
         elif breakpoints := self.app.engine.debugger.breakpoints:
             text = count(len(breakpoints), "breakpoint")
-        text = one_line(state.waiting_for) or text
+        text = (
+            one_line(state.waiting_for) or text or self.app.served_at.replace("http://", "serving ")
+        )
         return [(text, style), (" · ", palette.muted)] if text else []

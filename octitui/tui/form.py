@@ -1,6 +1,5 @@
 """Labelled fields, one on each row."""
 
-import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -48,14 +47,6 @@ class Entry(TextArea):
         self.replace(text, (0, 0), self.document.end)
         self.move_cursor(self.document.end)
 
-    def _forward_event(self, event: events.Event) -> None:
-        # The focus moves at once, so that the next key of a burst goes to the next field.
-        key = event.key if isinstance(event, events.Key) else ""
-        if key in ("tab", "shift+tab") or (key == "enter" and self is not self._form.entries[-1]):
-            self._form.move(self, -1 if key == "shift+tab" else 1)
-        else:
-            super()._forward_event(event)
-
     async def _on_key(self, event: events.Key) -> None:
         key, at, choices = event.key, self.cursor_location, list(self.field.choices)
         if choices and key in ("space", "left", "right"):
@@ -64,10 +55,10 @@ class Entry(TextArea):
         elif key == "ctrl+j":
             self.replace("\n", *self.selection, maintain_selection_offset=False)
         elif key == "enter":
-            await self._form.submit(self)
-        elif key == "down" and self.navigator.is_last_wrapped_line(at):
+            self._form.enter(self)
+        elif key == "tab" or (key == "down" and self.navigator.is_last_wrapped_line(at)):
             self._form.move(self, 1)
-        elif key == "up" and self.navigator.is_first_wrapped_line(at):
+        elif key == "shift+tab" or (key == "up" and self.navigator.is_first_wrapped_line(at)):
             self._form.move(self, -1)
         else:
             return await run_binding_now(self, event)
@@ -140,10 +131,11 @@ class Form(VerticalScroll, can_focus=False):
     def move(self, entry: Entry, by: int) -> None:
         self.screen.set_focus(self.entries[(self.entries.index(entry) + by) % len(self.entries)])
 
-    async def submit(self, last: Entry) -> None:
-        while any(each.message_queue_size for each in self.entries if each is not last):  # noqa: ASYNC110
-            await asyncio.sleep(0.005)  # earlier keys of a burst are still being typed
-        self._submitted()
+    def enter(self, entry: Entry) -> None:
+        if entry is self.entries[-1]:
+            self._submitted()
+        else:
+            self.move(entry, 1)
 
     def on_text_area_changed(self, event: TextArea.Changed) -> None:
         event.stop()

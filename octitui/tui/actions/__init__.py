@@ -9,6 +9,7 @@ from octitui.tui.actions import (  # noqa: F401
     knowledge,
     permissions,
     protocols,
+    server,
     settings,
     skills,
     view,

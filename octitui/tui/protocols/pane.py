@@ -6,6 +6,7 @@ from pathlib import Path
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.widget import Widget
 
 from octitui.errors import Issue
 from octitui.protocols.folders import main_file
@@ -43,10 +44,17 @@ class ProtocolsPane(Pane):
         self.editor, self.transcript = FileEditor(self._lint), Transcript()
         self.files.empty, self.values.empty = "Loading…", "It declares no values."
         self.handlers.empty = "Mend the errors, and its handlers show here."
-        parts = self.files, self.handlers, self.values, self.editor, self.transcript
+        parts: tuple[Widget, ...] = (
+            self.files,
+            self.handlers,
+            self.values,
+            self.editor,
+            self.transcript,
+        )
         names = "files", "handlers", "values", "editor", "chat"
         self._frames = [Frame(part, id=name) for name, part in zip(names, parts, strict=True)]
         self._opened: FileRow | None = None
+        self._unfolded: Entry | None = None
 
     def compose(self) -> ComposeResult:
         yield Vertical(*self._frames[:3], id="lists")
@@ -76,11 +84,12 @@ class ProtocolsPane(Pane):
         """By default, the chat's own protocol."""
         await asyncio.to_thread(self.app.engine.protocols.library.all)
         if entry := entry or (self._host.entry if self._host else None):
+            self._unfolded = entry
             self._list_files(FileRow(entry, file))
         self.update()
 
     def _list_files(self, chosen: FileRow | None) -> None:
-        """Only the chosen protocol shows its files."""
+        """Only the protocol that is being edited shows its files."""
         entries = list(self.app.engine.protocols.library.listed or ())
         if self._host and self._host.entry not in entries:
             entries.append(self._host.entry)
@@ -88,7 +97,9 @@ class ProtocolsPane(Pane):
         rows = []
         for each in entries:
             own = sorted(each.files, key=lambda path: (path.suffix != ".yaml", len(path.parts)))
-            rows += [FileRow(each, file) for file in (None, *(own if each is entry else ()))]
+            rows += [
+                FileRow(each, file) for file in (None, *(own if each is self._unfolded else ()))
+            ]
         wanted = (row for row in (chosen, entry and FileRow(entry)) if row in rows)
         self.files.items, self.files.index = rows, next(map(rows.index, wanted), 0)
 
@@ -141,7 +152,8 @@ class ProtocolsPane(Pane):
         is_file = self.files.chosen and self.files.chosen.file
         return [
             ("enter", "edit" if is_file else "chat"),
-            ("c", "copy to edit") if is_bundled else ("e", "edit"),
+            ("e", "read" if is_bundled else "edit"),
+            *[("c", "copy to edit")] * bool(is_bundled),
             ("n", "new"),
             *[("a", "add a file")] * (not is_bundled),
             ("tab", "handlers"),
@@ -170,7 +182,7 @@ class ProtocolsPane(Pane):
         return True
 
     async def _edit(self) -> None:
-        row, block = self.files.chosen, self.handlers.chosen
+        row, block, self._unfolded = self.files.chosen, self.handlers.chosen, self.entry
         if row and self.handlers.has_focus and block and (protocol := row.entry.protocol):
             keys = ("handlers", block.trigger) if block.trigger else ("steps",)
             self._list_files(row := FileRow(row.entry, protocol.file))
