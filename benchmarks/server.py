@@ -57,9 +57,8 @@ async def first_tokens(client, base):
                 )
                 began = time.perf_counter()
                 events = engine.run("do the work", session)
-                return [time.perf_counter() async for e in events if isinstance(e, TextStreamed)][
-                    0
-                ] - began
+                times = [time.perf_counter() async for e in events if isinstance(e, TextStreamed)]
+                return times[0] - began
 
             async def served(agent=agent):
                 return await first_line(

@@ -165,7 +165,8 @@ async def test_a_pipeline_waits_for_its_callers_answer(client, model):
         "no template"
         in (await client.call("/api/pipelines", job | {"templateName": "gone"}, 400))["error"]
     )
-    path = f"/api/pipelines/{(await client.call('/api/pipelines', job | {'stages': stages}, 202))['id']}"
+    started = await client.call("/api/pipelines", job | {"stages": stages}, 202)
+    path = f"/api/pipelines/{started['id']}"
 
     async def settled():
         while (state := await client.call(path))["status"] == "running":
@@ -185,10 +186,8 @@ async def test_it_mounts_in_fastapi(chat):
     _, key = await inner.state.chats.keys.create(Terms("tests"))
     async with listening(outer, "127.0.0.1", 0, "") as port, aiohttp.ClientSession() as http:
         client = Client(http, f"http://127.0.0.1:{port}/ai", None, key)
-        assert (
-            text_of(await client.stream(session := await client.session("octitui"), say("do it")))
-            == "ok"
-        )
+        session = await client.session("octitui")
+        assert text_of(await client.stream(session, say("do it"))) == "ok"
         wanted = {
             "sessionId": session,
             "files": [{"filename": "a.txt", "mediaType": "text/plain", "size": 1}],

@@ -14,7 +14,6 @@ from octitui.server.chat import IDLE_SECONDS, SWARM, Chat
 from octitui.server.errors import RefusedError
 from octitui.server.keys import Key, Keys
 from octitui.server.wire import Json, Link
-from octitui.skills.adapters import is_bundled
 from octitui.skills.service import Scope
 
 MAX_IN_MEMORY, MAX_RUNNING = 2000, 500
@@ -48,7 +47,7 @@ class Chats:
     async def published(self) -> Collection[str]:
         usable = (await self.engine.skills.library.shelf()).usable
         if (chosen := self.engine.config.settings.gateway.skills) is None:
-            return [name for name, skill in usable.items() if is_bundled(skill)]
+            return [name for name, skill in usable.items() if skill.is_bundled]
         return [name.lower() for name in chosen if name.lower() in usable]
 
     async def session_for(self, key: Key, session: Session | None = None) -> Session:

@@ -111,6 +111,7 @@ class Wire:
         self.answered: set[str] = set()  # calls whose results the client gave, and so has
         self._block: tuple[AgentNode, str] | None = None
         self._part: tuple[str, ModelStep, str] | None = None
+        self._unsaid: dict[ModelStep, list[tuple[str, str]]] = {}
         self._open_calls: list[ToolStep] = []
         self._numbers = 0
 
@@ -149,7 +150,9 @@ class Wire:
             case e.ModelFinished():
                 step = node.steps[happened.step]
                 assert isinstance(step, ModelStep)
-                yield from self._close_part()
+                yield from self._speak(step)
+                if self._part and self._part[1] is step:
+                    yield from self._close_part()
                 for call in step.calls:
                     yield from self._announce(call)
             case e.CallAdded():
@@ -195,11 +198,21 @@ class Wire:
         block = block_of(step.node)
         if not (text and block and block.look.display == "stream") or step.is_aside:
             return
+        self._unsaid.setdefault(step, []).append((kind, text))
+        # While another worker is in mid-sentence, this one waits.
+        if not self._part or self._part[1] is step or self._part[1].ended_at:
+            yield from self._speak(step)
+
+    def _speak(self, step: ModelStep) -> Iterator[Json]:
+        for kind, text in self._unsaid.pop(step, ()):
+            yield from self._delta(kind, step, text)
+
+    def _delta(self, kind: str, step: ModelStep, text: str) -> Iterator[Json]:
         yield from self._enter(step.node)
         if not self._part or self._part[:2] != (kind, step):
             yield from self._close_part()
             self._part = kind, step, self._new_id(kind)
-            shape = block.response_type if kind == "text" else ""
+            shape = (block_of(step.node) or _SWARM).response_type if kind == "text" else ""
             yield event(f"{kind}-start", id=self._part[2], responseType=shape or None)
         yield {"type": f"{kind}-delta", "id": self._part[2], "delta": text}
 

@@ -144,9 +144,9 @@ class ProtocolsPane(Pane):
     def hints(self) -> list[tuple[str, str]]:
         if self.editor.has_focus_within:
             return [("escape", "back")] if self.editor.area.read_only else HINTS
-        if self.handlers.has_focus:
+        if self.app.focused is self.handlers:
             return [("enter", "fire the trigger"), ("e", "go to its line"), ("tab", "next")]
-        if self.values.has_focus:
+        if self.app.focused is self.values:
             return [("enter", "show in full"), ("tab", "next")]
         is_bundled = self.entry and self.entry.origin == "bundled"
         is_file = self.files.chosen and self.files.chosen.file
@@ -162,7 +162,7 @@ class ProtocolsPane(Pane):
 
     async def take_key(self, event: events.Key) -> bool:
         lists = self.files, self.handlers, self.values
-        if not (focused := next((each for each in lists if each.has_focus), None)):
+        if not (focused := next((each for each in lists if each is self.app.focused), None)):
             return False
         if event.key in MOVES:
             focused.choose(focused.index + MOVES[event.key])
@@ -183,7 +183,7 @@ class ProtocolsPane(Pane):
 
     async def _edit(self) -> None:
         row, block, self._unfolded = self.files.chosen, self.handlers.chosen, self.entry
-        if row and self.handlers.has_focus and block and (protocol := row.entry.protocol):
+        if row and self.app.focused is self.handlers and block and (protocol := row.entry.protocol):
             keys = ("handlers", block.trigger) if block.trigger else ("steps",)
             self._list_files(row := FileRow(row.entry, protocol.file))
             self._opened = row
@@ -193,9 +193,9 @@ class ProtocolsPane(Pane):
         self.screen.set_focus(self.editor.area)
 
     async def _enter(self) -> None:
-        if self.values.has_focus and (value := self.values.chosen):
+        if self.app.focused is self.values and (value := self.values.chosen):
             self.app.push_screen(Reader(value[0], text_blocks(as_text(value[1]))))
-        elif self.handlers.has_focus and (row := self.handlers.chosen):
+        elif self.app.focused is self.handlers and (row := self.handlers.chosen):
             await self.app.action_do("trigger", row.trigger)
         elif self.files.chosen and self.files.chosen.file:
             await self._edit()
