@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 
+from octitui.agent.replay_plan import Redo
 from octitui.hooks import managing, matching
 from octitui.hooks.occurrences import Occurrence, about_message
 from octitui.hooks.scheduler import Scheduler
@@ -122,6 +123,21 @@ async def test_a_chain_holds_three_hooks(chat, home):
     await chat.say()
     outcomes = {entry.hook: entry.status for entry in await log_of(chat.engine)}
     assert outcomes == {"h0": "success", "h1": "success", "h2": "success", "h3": "skipped"}
+
+
+async def test_a_hooks_agent_can_be_redone_within_the_hooks_limits(chat, home, model, workspace):
+    action = {"type": "spawn_agent", "role": "coding", "prompt": "first"}
+    write_hook(home, "a", "message_received", action, allow=["write_file"])
+    model.rules += [on("first", WRITE), on("second", call("write_file", path="b.txt", content="y"))]
+    await chat.engine.hooks.load()
+    chat.engine.hooks.fire(message())
+    [entry] = await log_of(chat.engine)
+    source = await chat.engine.open_session(entry.session)
+    same = await chat.replay(source=source)
+    assert same.state.turns[-1].output == "ok" and not model.requests
+    await chat.replay(Redo("n2", task="second"), source)
+    assert [path.name for path in (home / "workspaces/hooks/a").iterdir()] == ["b.txt"]
+    assert not list(workspace.iterdir())
 
 
 async def test_priority_cooldown_and_max_executions(chat, home):

@@ -9,6 +9,7 @@ from octitui.agent.access import own_folders
 from octitui.agent.tool import Arguments, Tool, ToolContext, Verdict
 from octitui.config.paths import bundled
 from octitui.config.rules import Rule
+from octitui.config.skill_folders import skill_roots
 from octitui.config.store import Config
 from octitui.display import one_line
 from octitui.errors import suggest
@@ -170,6 +171,12 @@ def _is_protected(path: Path, config: Config, workspace: Path) -> bool:
     inside = path.relative_to(workspace) if path.is_relative_to(workspace) else path
     parts = [part.casefold() for part in inside.parts]
     is_skill = "skills" in parts and not _SKILL_OWNERS.isdisjoint(parts)
+    # A project's plain skills/ folder may be its product, and is left to trust.
+    is_skill |= any(
+        path.is_relative_to(root.folder)
+        for root in skill_roots(config.paths, config.settings.skills.load)
+        if root.source != "openclaw" or not root.needs_trust
+    )
     holds_home = config.paths.home.is_relative_to(path)
     is_ours = holds_home or any(map(path.is_relative_to, (config.paths.home, bundled("skills"))))
     is_own_folder = (

@@ -18,6 +18,7 @@ from octitui.config.files import decode, read_bytes
 from octitui.errors import FileError, Issue, SetupError, suggest
 from octitui.hooks import watching
 from octitui.hooks.definition import Hook, id_of
+from octitui.hooks.delegating import ROLE, delegate_again
 from octitui.hooks.matching import Index
 from octitui.hooks.occurrences import Occurrence
 from octitui.hooks.scheduling_tools import SchedulingTools
@@ -57,6 +58,7 @@ class Hooks:
         parts.gate.guards.append(self._guard)
         parts.gate.revisers.append(self._revise)
         swarm.session_listeners.append(self._watch)
+        swarm.reruns.command_work[ROLE] = partial(delegate_again, swarm.children)
 
     async def load(self, session: Session | None = None) -> None:
         """Before the first turn at the latest."""

@@ -1,7 +1,6 @@
 """The actions that run in a session of their own: an agent, or one tool call."""
 
 import asyncio
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,15 +9,13 @@ from octitui.agent.access import Access, own_folders
 from octitui.agent.loop import Agent
 from octitui.agent.session import Job, Session
 from octitui.agent.setup import AgentFailedError
-from octitui.agent.tool import ToolError
-from octitui.config.settings import Lane
 from octitui.errors import OctituiError, SetupError
 from octitui.hooks.definition import Action, subject_of
+from octitui.hooks.delegating import CALL_ROLE, ROLE, delegate
 from octitui.hooks.plans import Plan
 from octitui.hooks.runs import Run
 from octitui.hooks.store import Entry, Store
 from octitui.journal.nodes import AgentNode
-from octitui.journal.receipts import has_effects
 
 if TYPE_CHECKING:
     from octitui.hooks.service import Hooks
@@ -67,10 +64,8 @@ class HookSessions:
             return None
         session = await self._swarm.open_session(run.session)
         root = session.state.turns[-1]
-        is_call = run.hook.file.action.type == "execute_tool"
-        if root.status not in ("interrupted", "cancelled") or (
-            session.is_interrupted and not is_call
-        ):
+        can_resume = session.is_interrupted and (root.children or not root.start.is_command)
+        if can_resume or root.status not in ("interrupted", "cancelled"):
             return session
         if any(map(self._has_acted, root.subtree())):
             raise OctituiError(CUT_OFF)
@@ -78,21 +73,19 @@ class HookSessions:
 
     def _has_acted(self, node: AgentNode) -> bool:
         harmless = {t.name for t in self._swarm.casting.tools if t.effect in ("read", "delegate")}
-        return any(
-            has_effects(step) or (step.started_at and step.call.name not in harmless)
-            for step in node.tool_steps
-        )
+        return any(step.started_at and step.call.name not in harmless for step in node.tool_steps)
 
     def _start(self, run: Run, action: Action, session: Session) -> asyncio.Task[None]:
         swarm = self._swarm
-        work = partial(self._call if action.tool else self._delegate, action)
         if session.is_interrupted:
-            if action.role:  # `resume` would not know what this turn's root was doing
-                session.jobs.append(Job(partial(self._reenter, session, action)))
             return swarm.resume(session)
         session.jobs.append(Job(partial(self._note_sources, run, session)))
-        if action.tool or action.role:
-            return swarm.command(session, "hook", run.hook.title, work)
+        if action.tool:
+            return swarm.command(session, CALL_ROLE, run.hook.title, partial(self._call, action))
+        if action.role:
+            task = swarm.config.secrets.mask(action.prompt)
+            work = partial(delegate, swarm.children, action.role, action.model, task)
+            return swarm.command(session, ROLE, run.hook.title, work)
         session.model = action.model or None
         return swarm.send(session, action.prompt)
 
@@ -102,26 +95,6 @@ class HookSessions:
             session.expose({"outside": "a webhook"})
         elif run.event.session and run.hook.file.action.prompt:
             session.expose(run.event.session.state.exposures)
-
-    async def _reenter(self, session: Session, action: Action) -> None:
-        tools = self._swarm.casting.tools
-        await session.reopen([tool.name for tool in tools if tool.effect == "delegate"])
-        setup = self._swarm.turns.setup(session, Lane(""), "hook")
-        root = Agent(self._hooks.parts.gate, session, setup, session.state.turns[-1])
-        await root.run(partial(self._delegate, action))
-
-    async def _delegate(self, action: Action, root: Agent) -> str:
-        children = self._swarm.children
-        try:
-            work = children.assign(root, action.role)
-        except ToolError as error:
-            raise AgentFailedError("tool_error", str(error)) from error
-        work = replace(work, lane=Lane(action.model)) if action.model else work
-        task = self._swarm.config.secrets.mask(action.prompt)
-        node = await children.run(root, work, task, (), {}, earlier=root.node.children)
-        if not node.succeeded:
-            raise AgentFailedError(node.status, node.error, node.output)
-        return node.output
 
     async def _call(self, action: Action, root: Agent) -> str:
         toolbox = self._hooks.parts.toolbox
