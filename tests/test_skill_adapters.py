@@ -131,15 +131,19 @@ async def test_the_csv_report_runs_in_the_sandbox_on_a_workspace_file(
     open_chat, workspace, home, sandbox_image
 ):
     (workspace / "sales.csv").write_text(
-        '\ufeffRegion;Amount\r\n<b>;"1,200"\r\nsouth;\r\n\r\n<b>;300\r\n'
+        "\ufeffSales;\r\nRegion;Amount\r\n<b>;1.199,5\r\nsouth;\r\n\r\n<b>;300,5\r\nTotal;1500"
     )
     (workspace / ".env").write_text("A=1")
     chat, script = await open_chat(), {"skill": "csv-report", "script": "report.py"}
     report, refused = await chat.use(
-        call("run_skill_script", **script, args=[str(workspace / "sales.csv"), "--by", "region"]),
+        call(
+            "run_skill_script",
+            **script,
+            args=[str(workspace / "sales.csv"), "--by", "region", "--decimal=,"],
+        ),
         call("run_skill_script", **script, args=[".env"]),
     )
-    assert "1 empty" in report.output and "<b> 1,500" in report.output
+    assert "3 rows" in report.output and "1 empty" in report.output and "<b> 1,500" in report.output
     assert "&lt;b&gt;" in path_of(home / "outputs", report.result.files[0]).read_text()
     assert "may not be read" in refused.output
 

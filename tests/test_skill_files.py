@@ -167,6 +167,12 @@ def test_a_projects_skill_is_off_until_trusted_and_again_after_a_change(workspac
     assert not listed()["deploy"]["ready"]
 
 
+def test_a_stray_file_in_the_skills_folder_hides_no_skill(skills):
+    write_skill(skills, "inner")
+    (skills / "SKILL.md").write_text(CLEAN)
+    assert {"inner", "charts"} <= set(listed()) and cli("remove", "charts").exit_code == 1
+
+
 def test_switching_off_leaves_the_files_alone_and_a_damaged_cache_is_rebuilt(skills, home):
     before = (write_skill(skills, "charts") / "SKILL.md").read_bytes()
     cli("skill", "off", "Charts")

@@ -151,6 +151,16 @@ async def test_only_an_exact_name_or_a_sure_leader_runs(
     assert any(CHOICE in sent_text(request) for request in chat.model.requests) == asks
 
 
+async def test_a_routed_turn_replays_without_running_the_skill_or_counting_it(chat, skills, minilm):
+    write_program(skills, "forecast", FORECAST)
+    choose(chat.model, "forecast")
+    await chat.engine.ask("weather in Oslo", chat.session)
+    again = await chat.replay()
+    assert again.state.turns[-1].tool_steps[0].output == "got weather in Oslo"
+    assert not chat.model.requests
+    assert (await chat.engine.skills.records.usage()).of("forecast").runs == 1
+
+
 async def test_a_foreign_request_is_translated_for_ranking_only(chat, skills, minilm):
     write_program(skills, "forecast", FORECAST)
     chat.model.rules.append({"system": "Translate", "text": "What is the weather in Moscow?"})

@@ -36,7 +36,7 @@ async def test_a_skill_is_made_mended_run_in_docker_and_used_with_no_restart(
         await app.press("ctrl+r", "t")
         await app.send("run.py one two three")
         await app.sees("Saved 3 words in result.txt", 60)
-        await app.sees("result.txt · 13 bytes")
+        await app.sees("result.txt  13B")
         run = call("run_skill_script", skill="tally", script="run.py", args=["a b"])
         model.rules += [
             {"role": "user", "system": "tally: Tool that counts", "calls": [run]},

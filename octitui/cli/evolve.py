@@ -95,13 +95,13 @@ async def _review(evolution: "Evolution", yes: bool) -> None:
             click.echo(printable(f"\n{skill.name}\n{review.proposal.reasons}\n"))
             for line in printable(review.diff).split("\n"):
                 click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))
-            choice = "approve" if yes else _decide(["approve", "reject", "skip"])
+            choice = "approve" if yes else await _decide(may_approve=True)
             if choice == "approve":
                 await evolution.approve(review)
                 say(f"Applied. To undo it, run: octitui evolve --rollback {skill.name}", "green")
         except OctituiError as error:
             say(str(error), "red")
-            failures, choice = failures + 1, "skip" if yes else _decide(["reject", "skip"])
+            failures, choice = failures + 1, "skip" if yes else await _decide(may_approve=False)
         if choice == "reject":
             evolution.reject(skill)
     if waiting and not (yes or has_terminal()):
@@ -110,15 +110,10 @@ async def _review(evolution: "Evolution", yes: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _decide(choices: list[str]) -> str:
-    if not has_terminal():
-        return "skip"
-    known = {choice[0]: choice for choice in choices}
-    known |= {"y": "approve", "n": "reject"} if "approve" in choices else {}
-    while (
-        typed := click.prompt(", ".join(choices).capitalize() + "?", "skip", err=True)
-        .strip()
-        .lower()[:1]
-    ) not in known:
-        pass
-    return known[typed]
+async def _decide(may_approve: bool) -> str:
+    from octitui.cli.terminal import choose
+
+    choices = {"y": "approve"} if may_approve else {}
+    choices |= {"n": "reject", "s": "skip"}
+    question = ", ".join(f"{key} {choice}" for key, choice in choices.items())
+    return choices[await choose(question, choices, "s")] if has_terminal() else "skip"

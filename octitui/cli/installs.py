@@ -33,6 +33,7 @@ def add(source: str, version: str, only: tuple[str, ...], force: bool, yes: bool
 async def _add(
     engine: "Engine", source: str, version: str, only: tuple[str, ...], force: bool, yes: bool
 ) -> None:
+    from octitui.cli.terminal import confirm
     from octitui.skills.installing import describe, install, target_of
     from octitui.skills.staging import staging
     from octitui.skills.syncing import find_candidates
@@ -53,9 +54,7 @@ async def _add(
         say("\n\n".join(describe(skills, each) for each in found))
         is_suspicious = any(each.is_suspicious for each in found)
         if has_terminal() and not yes:
-            if not click.confirm(
-                f"\nInstall {count(len(found), 'skill')}?", not is_suspicious, err=True
-            ):
+            if not await confirm(f"\nInstall {count(len(found), 'skill')}?"):
                 raise click.exceptions.Exit(1)
         elif is_suspicious and not yes:
             raise OctituiError("Nothing was installed. To install it all the same, add --yes.")
@@ -123,6 +122,7 @@ def sync(**given: Any) -> None:
 
 
 async def _add_category(job: "Sync", topic: str, yes: bool) -> None:
+    from octitui.cli.terminal import confirm
     from octitui.skills.hub import Hub
 
     show_progress("Reading ClawHub's list")
@@ -134,7 +134,7 @@ async def _add_category(job: "Sync", topic: str, yes: bool) -> None:
         hint = suggest(topic, topics)[:500] if topics else ""
         raise SetupError(f'No skill on ClawHub has the topic "{topic}". {hint}')
     question = f'Install {count(len(found), "skill")} on "{topic}"?'
-    if not (yes or job.dry_run or (has_terminal() and click.confirm(question, err=True))):
+    if not (yes or job.dry_run or (has_terminal() and await confirm(question))):
         raise OctituiError(f"{count(len(found), 'skill')} not installed. To agree, add --yes.")
     await job.add(each.reference for each in found)
 
@@ -154,10 +154,11 @@ def _report(job: "Sync") -> None:
 
 
 async def _browse(engine: "Engine") -> None:
+    from octitui.cli.terminal import choose, read_line
     from octitui.skills.hub import Hub
 
     question = "\nSearch ClawHub (* for the most used, Enter to go on)"
-    while text := click.prompt(question, "", show_default=False, err=True).strip():
+    while text := await read_line(question):
         try:
             offers = await Hub(engine.skills).search(text.strip("*"), 15)
             rows = [
@@ -165,9 +166,9 @@ async def _browse(engine: "Engine") -> None:
                 for n, o in enumerate(offers, 1)
             ]
             say(columns(rows) or "Nothing was found.")
-            numbers = click.IntRange(0, len(offers))
-            if offers and (number := click.prompt("Install which", 0, type=numbers, err=True)):
-                await _add(engine, offers[number - 1].reference, "", (), False, False)
+            numbered = {str(number): each.reference for number, each in enumerate(offers, 1)}
+            if offers and (key := await choose("Install which?", [*numbered, "n"], "n")) != "n":
+                await _add(engine, numbered[key], "", (), False, False)
         except OctituiError as error:
             say(str(error), "red")
         except click.exceptions.Exit:

@@ -1,6 +1,7 @@
 """Choosing a model, saving settings and trusting a project."""
 
 import re
+import signal
 from typing import TYPE_CHECKING
 
 import click
@@ -59,14 +60,13 @@ async def fetch_embedder(engine: "Engine") -> None:
 async def _set_up_skills(engine: "Engine", asks: bool) -> None:
     from collections import Counter
 
-    from octitui.cli.terminal import confirm
+    from octitui.cli.terminal import confirm, read_line
 
     config, skills = engine.config, engine.skills
     if asks:
         say("\nSkills are found by meaning, with an embedding model.")
         say("Keep the small one that runs here, or name one such as openai/text-embedding-3-small.")
-        name = click.prompt("Embedding model", engine.embedder.name, err=True).strip()
-        if name != engine.embedder.name:
+        if name := await read_line(f"Embedding model [{engine.embedder.name}]"):
             config.save({("lanes", "embedding"): name})
     await fetch_embedder(engine)
     listing = await skills.listing()
@@ -96,8 +96,14 @@ async def _set_up_skills(engine: "Engine", asks: bool) -> None:
 def _ask_for_key(config: "Config", name: str) -> bool:
     from octitui.config.secrets import save_variable
 
-    question = f"{name} (Enter to skip)"
-    if value := click.prompt(question, "", hide_input=True, show_default=False, err=True).strip():
+    usual = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # asyncio's would wait for Enter
+    try:
+        value = click.prompt(f"{name} (Enter to skip)", "", True, show_default=False, err=True)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if value := value.strip():
         save_variable(config.paths.env, name.upper(), value)
     return bool(value)
 

@@ -45,7 +45,7 @@ def ask(query: tuple[str, ...], model: str | None, yes: bool, debug: bool, no_pr
 
 async def _run(engine: "Engine", query: str, name: str, debug: bool, wants_thumb: bool) -> None:
     from octitui.cli.follow import follow_turn
-    from octitui.cli.terminal import choose
+    from octitui.cli.terminal import choose, read_line
 
     await ensure_model(engine, session := engine.new_session())
     if not name:
@@ -60,11 +60,7 @@ async def _run(engine: "Engine", query: str, name: str, debug: bool, wants_thumb
     if answer.skill and wants_thumb:
         question = f"Did {answer.skill} help? y, n, or Enter to skip"
         if (key := await choose(question, ("y", "n", "skip"), "skip")) != "skip":
-            comment = (
-                click.prompt("What was wrong", "", err=True, show_default=False)
-                if key == "n"
-                else ""
-            )
+            comment = await read_line("What was wrong? Enter to skip") if key == "n" else ""
             say("\n".join(await engine.skill_work.rate_turn(session, key == "y", comment)))
 
 
@@ -122,6 +118,7 @@ def search(query: tuple[str, ...], as_json: bool, run: bool, model: str | None, 
     import asyncio
     from contextlib import suppress
 
+    from octitui.cli.terminal import choose, read_line
     from octitui.errors import OctituiError
 
     text = " ".join(query)
@@ -145,9 +142,9 @@ def search(query: tuple[str, ...], as_json: bool, run: bool, model: str | None, 
                 say(ranking.problem, "yellow")
             _print_matches(matches := ranking.best(RESULTS) if line.strip() else [], as_json)
         if run and matches:
-            number = click.prompt("Run which?", 1, type=click.IntRange(1, len(matches)), err=True)
-            request = click.prompt("Request", text, err=True)
-            await _run(engine, request, matches[number - 1].name, False, True)
+            numbered = {str(number): each.name for number, each in enumerate(matches, 1)}
+            name = numbered[await choose("Run which?", numbered, "1")]
+            await _run(engine, await read_line(f"Request [{text}]") or text, name, False, True)
 
     with_engine(work, model=model, yes=yes, attended=has_terminal())
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,22 +56,29 @@ def skill_roots(paths: Paths, settings: LoadSettings) -> list[Root]:
     return [*ours, *(projects + users if settings.other_tools else ()), shipped]
 
 
-def find_skill_files(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """Plain strings, since making a Path of each would take longer than the search."""
-    return _search(str(folder), MAX_DEPTH, set())
+def find_skill_files(
+    folder: Path, holds_many: bool = False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Plain strings, since making a Path of each would take longer than the search.
+
+    With `holds_many`, a SKILL.md that has strayed into the folder itself does not end the search.
+    """
+    return _search(str(folder), MAX_DEPTH, set(), holds_many)
 
 
-def _search(folder: str, depth: int, followed: set[str]) -> Iterator[tuple[str, os.stat_result]]:
-    try:
-        yield (file := f"{folder}/{SKILL_FILE}"), os.stat(file)  # noqa: PTH116
-        return
-    except OSError:
-        pass
+def _search(
+    folder: str, depth: int, followed: set[str], holds_many: bool = False
+) -> Iterator[tuple[str, os.stat_result]]:
+    with suppress(OSError):
+        if not holds_many:
+            yield (file := f"{folder}/{SKILL_FILE}"), os.stat(file)  # noqa: PTH116
+            return
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         if own := next((each for each in entries if each.name.lower() == "skill.md"), None):
             yield own.path, own.stat(follow_symlinks=False)
-            return
+            if not holds_many:
+                return
     except OSError:
         return
     for entry in entries if depth else ():

@@ -48,9 +48,9 @@ class Trust:
         for root in skill_roots(self._paths, LoadSettings()):
             if root.needs_trust:
                 files = [path for path in files if not path.is_relative_to(root.folder)]
-                for name, _ in find_skill_files(root.folder):
+                for name, _ in find_skill_files(root.folder, holds_many=True):
                     files += files_of(Path(name).parent)
-        return self._changed(sorted(files))
+        return self._changed(sorted(set(files)))
 
     def _changed(self, files: list[Path]) -> Hashes:
         found = {}

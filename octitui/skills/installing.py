@@ -176,7 +176,7 @@ def describe(skills: Skills, candidate: Candidate) -> str:
 def target_of(skills: Skills, name: str, force: bool) -> Path:
     """Where a skill of this name goes. It reads the disk."""
     entry = skills.library.read().get(name)
-    is_ours = entry and entry.root.source == "home"
+    is_ours = entry and entry.root.source == "home" and entry.skill.folder != entry.root.folder
     target = entry.skill.folder if entry and is_ours else skills.config.paths.home / "skills" / name
     if target.exists() and not force:
         raise OctituiError(f"{name} is installed already, in {target}. To replace it, add --force.")

@@ -99,7 +99,7 @@ class Library:
         parsed: Parsed = {}
         found, seen = [], set()
         for root in self.roots:
-            for path, stat in find_skill_files(root.folder):
+            for path, stat in find_skill_files(root.folder, root.source != "extra"):
                 if (identity := (stat.st_dev, stat.st_ino, root.needs_trust)) in seen:
                     continue  # installers link one skill into the folders of many tools
                 seen.add(identity)

@@ -41,7 +41,8 @@ def request_of(node: AgentNode) -> str:
 
 def fingerprint(folder: Path, skipped: frozenset[str] = BOOKKEEPING) -> str:
     digest = sha256()
-    for path in files_of(folder, skipped):
+    linked = filter(Path.is_file, folder.glob("scripts/*"))  # that folder may itself be a link
+    for path in sorted({*files_of(folder, skipped), *linked}):
         with path.open("rb") as file:
             name = repr(path.relative_to(folder).as_posix()).encode()
             digest.update(name + file_digest(file, "sha256").digest())
@@ -90,7 +91,7 @@ class SkillTools:
         if skill and (skill.for_models or is_chosen):
             return skill
         hint = suggest(name, [each for each in known if known[each].for_models])
-        hint = hint if hint.startswith("Did") else "Use one that is listed, or go on without."
+        hint = hint if 0 < len(known) <= 20 or hint.startswith("Did") else "Go on without it."
         raise ToolError(f'There is no skill "{name}" here. {hint}')
 
     def setup(self, skill: Skill) -> "Setup | None":

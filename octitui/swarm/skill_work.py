@@ -1,6 +1,6 @@
 """The work on skills that needs an agent: asking, calling one by name, and evolving."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -68,8 +68,7 @@ class SkillWork:
     async def rate_turn(self, session: Session, positive: bool, comment: str = "") -> list[str]:
         """A thumb for the skills of the newest turn that used any. Returns what to tell."""
         await self._skills.library.shelf()
-        turn = next(filter(self._skills.used_in, reversed(session.state.turns)), None)
-        if not turn:
+        if not (turn := next(filter(self._skills.used_in, _messages(session)), None)):
             raise OctituiError("No skill has run in this chat, so there is none to rate.")
         said, query = [], request_of(turn)
         for name in self._skills.used_in(turn):
@@ -90,8 +89,7 @@ class SkillWork:
 
         if not session and (found := await self._swarm.journal.sessions(saying=query.strip())):
             session = await self._swarm.open_session(found[0].id)
-        turns = reversed(session.state.turns if session else [])
-        sent = (turn for turn in turns if not turn.start.is_command)
+        sent = _messages(session) if session else ()
         turn = next((each for each in sent if query.strip() in ("", each.start.task.strip())), None)
         if not (query := query.strip() or (turn.start.task if turn else "")):
             raise SetupError(
@@ -103,7 +101,18 @@ class SkillWork:
 
     async def _after_turn(self, session: Session, root: AgentNode) -> None:
         await self._skills.note_turn(session, root)
-        for line in [] if session.access else await self.evolve():
+        if session.access:
+            return
+        # `ask` has a question of its own for the thumb.
+        is_routed = root.start.task == request_of(root) and any(
+            s.by == "router" for s in root.tool_steps
+        )
+        used = ", ".join(self._skills.used_in(root))
+        if used and not is_routed and self._swarm.turns.is_attended:
+            session.show(
+                Noticed(f"Did {used} help? /good or /bad teaches the router.", "narration")
+            )
+        for line in await self.evolve():
             session.show(Noticed(line))
 
     @property
@@ -130,3 +139,8 @@ class SkillWork:
         if (root := session.state.turns[-1]).status != "ok":
             raise OctituiError(root.error)
         return root.output
+
+
+def _messages(session: Session) -> Iterator[AgentNode]:
+    """The turns that the user's messages began, newest first."""
+    return (turn for turn in reversed(session.state.turns) if not turn.start.is_command)

@@ -23,6 +23,10 @@ class Turns:
         self.own_lane: Callable[[Session], Lane | None] = lambda _: None  # a protocol names its own
         self.afterwards: list[Callable[[Session, AgentNode], Awaitable[None]]] = []
 
+    @property
+    def is_attended(self) -> bool:
+        return self._gate.approvals.attended
+
     def root_lane(self, session: Session) -> Lane | None:
         """A session keeps its model, so that caches hit. -m changes it for one run."""
         if lane := self.own_lane(session):

@@ -21,14 +21,18 @@ from octitui.skills.lint import tokens
 from octitui.skills.reader import parse_skill
 from octitui.skills.results import Results
 from octitui.tui.canvas import Canvas
+from octitui.tui.chat.entries import BODY, file_blocks
 from octitui.tui.document import Document
 from octitui.tui.pane import Frame
 from octitui.tui.skills.lists import BenchRows
 from octitui.tui.text.blocks import GAP, Block, MarkdownBlocks, text_blocks
 from octitui.tui.text.lines import Line, buttons
+from octitui.tui.text.pictures import _thumbnail
 from octitui.tui.themes import Palette
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
     from octitui.tui.app import OctituiApp
 
 VIEWS = ("routing", "preview", "try", "tests")
@@ -173,19 +177,16 @@ class Bench(Frame):
         blocks = []
         for file in (file for step in steps if step.result for file in step.result.files):
             path = path_of(self.app.engine.config.paths.outputs, file)
-            blocks += [GAP, *text_blocks(f"{file.name} · {count(file.size, 'byte')}", "accent")]
-            blocks += [
-                *text_blocks(str(path), "muted"),
-                *text_blocks(await asyncio.to_thread(_glimpse, path)),
-            ]
+            picture, start = await asyncio.to_thread(_glimpse, path)
+            blocks += [GAP, *file_blocks(file, path, picture), *text_blocks(start, margin=BODY)]
         self.say("try", blocks)
 
 
-def _glimpse(path: Path) -> str:
+def _glimpse(path: Path) -> tuple["Image | None", str]:
     with suppress(OSError), path.open("rb") as file:
         start = file.read(GLIMPSE_BYTES)
-        return "" if b"\0" in start else start.decode(errors="replace")
-    return ""
+        return (_thumbnail(path), "") if b"\0" in start else (None, start.decode(errors="replace"))
+    return None, ""
 
 
 def _turn_blocks(turn: AgentNode | None) -> list[Block]:

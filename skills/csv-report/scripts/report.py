@@ -17,6 +17,7 @@ td { padding: 1px 8px } td div { height: 1em; background: #2a9d8f }"""
 
 def as_number(text):
     """Only what is beyond doubt: 1,5 may be two values, and 007 is a code."""
+    text = text.translate(str.maketrans(",.", ".,")) if given.decimal == "," else text
     is_number = NUMBER.fullmatch(text) and re.search(r"^\D*\d", text) and not re.match(r"0\d", text)
     return float(re.sub("[$€£,]", "", text)) if is_number and text[0] not in "eE" else None
 
@@ -62,19 +63,31 @@ def chart(bars):
 
 
 def read(path):
+    """The header and the rows, and a note on each thing that was left out."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        heading = next((line for line in file if line.strip()), "")
+        lines = file.readlines(20_000)[:30]
+        delimiter = max(";\t|,", key=lambda mark: sum(mark in line for line in lines))
         file.seek(0)
-        rows = csv.reader(file, delimiter=max(",;\t|", key=heading.count))
-        return [[cell.strip() for cell in row] for row in rows if any(map(str.strip, row))]
+        rows = [[cell.strip() for cell in row] for row in csv.reader(file, delimiter=delimiter)]
+    rows, notes = [row for row in rows if any(row)], []
+    filled = [sum(map(bool, row)) for row in rows[:30]]
+    if top := next((n for n, cells in enumerate(filled) if cells > max(filled) * 2 / 3), 0):
+        notes.append(f"Left out: {top} title rows above the header")
+    while rows[top + 1 :] and re.match(r"(?i)((grand )?total|sum)\W*$|```", rows[-1][0]):
+        notes.append(f"Left out: the last row, {rows.pop()[0]}")
+    commas = (cell for row in rows for cell in row if re.fullmatch(r"[-+\d.]+,\d+", cell))
+    if delimiter == ";" and not given.decimal and (cell := next(commas, None)):
+        parser.error(f"{cell} could have a decimal comma. Add --decimal , or --decimal .")
+    return rows[top:] or [[]], notes
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("file", type=Path)
 parser.add_argument("--by", metavar="COLUMN")
+parser.add_argument("--decimal", choices=",.", help="the mark before the fraction")
 given = parser.parse_args()
 try:
-    names, *rows = read(given.file) or [[]]
+    (names, *rows), notes = read(given.file)
 except (OSError, UnicodeDecodeError, csv.Error) as error:
     parser.error(f"cannot read {given.file} as CSV in UTF-8: {error}")
 lowered = [name.lower() for name in names]
@@ -95,6 +108,7 @@ size = f"{len(rows):,} rows, {len(names)} columns, {duplicates:,} duplicate rows
 if uneven := sum(len(row) != len(names) for row in rows):
     size += f", {uneven:,} rows with too many or too few cells"
 
+size = ". ".join([size, *notes])
 title = escape(given.file.name)
 page = [f'<!doctype html><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>']
 page.append(f"<h1>{title}</h1><p>{size}</p>")
