@@ -21,6 +21,8 @@ from tests.remote_client import served
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
+NO_COMMANDS = {"agent", "api", "octavus", "octavus-stream", "output", "work", "qr-code"}
+
 
 def examples(language):
     fence = re.compile(rf"```{language}\n(.*?)```", re.S)
@@ -72,4 +74,5 @@ def test_links_and_commands_exist():
         text = page.read_text()
         for target in re.findall(r"]\((?!http)([^)#]+)", text):
             assert (page.parent / target).exists(), (page.name, target)
-        assert set(re.findall(r"(?<![\w`])`/([a-z-]+)", text)) <= set(ACTIONS), page.name
+        named = set(re.findall(r"(?<![\w`])`/([a-z-]+)", text))
+        assert named - NO_COMMANDS <= set(ACTIONS), page.name

@@ -36,10 +36,11 @@ _SUBJECT_ARGUMENTS: tuple[str, ...] = (
     "source",
     "task",
     "title",
+    "skill",
     "query",
     "url",
 )
-_SUBJECT_ARGUMENTS += ("script", "skill", "code", "message", "subject", "to", "container", "image")
+_SUBJECT_ARGUMENTS += ("code", "message", "subject", "to", "container", "image")
 _SUBJECT_ARGUMENTS += ("name", "element", "text", "revision", "number", "id")
 
 

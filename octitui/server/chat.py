@@ -37,6 +37,7 @@ class Chat:
         self.turns = asyncio.Lock()
         self._wire: Wire | None = None
         self._reader: Outbox | None = None
+        self._turn: asyncio.Task[None] | None = None
         self._is_starting = False
         self._expiry: asyncio.TimerHandle | None = None
         session.listen(self._hear)
@@ -61,14 +62,17 @@ class Chat:
             if self._reader and self._reader.is_socket:
                 self.leave(self._reader)
             await self.stop()
-            turn = start()
+            self._turn = start()
             self._wire, self._reader, self._is_starting = None, reader, True
-            turn.add_done_callback(self._after_turn)
+            self._turn.add_done_callback(self._after_turn)
 
     async def stop(self) -> None:
         if self.session.turn and self.session.busy:
-            self.session.cancel_turn()
+            if self.session.running or self._is_starting:  # else it is only being saved
+                self.session.cancel_turn()
             await asyncio.wait([self.session.turn])
+        if self._turn and self._turn.done():
+            self._after_turn(self._turn)  # its callback may be due still
 
     def leave(self, reader: Outbox) -> None:
         """The client is gone, or wants no more. An execution that is paused stays so."""
@@ -144,6 +148,9 @@ class Chat:
 
     def _after_turn(self, turn: asyncio.Task[None]) -> None:
         """A turn that never began, or could not be saved, has not ended its stream."""
+        if turn is not self._turn:
+            return
+        self._turn = None
         self.session.queued.clear()
         error = None if turn.cancelled() else turn.exception()
         if isinstance(error, OctituiError):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_COLUMNS, MAX_ROWS, MAX_PIXELS = 72, 24, 50_000_000
 
 
-def _thumbnail(path: Path) -> "Image | None":
+def thumbnail(path: Path) -> "Image | None":
     from PIL import Image
 
     try:
@@ -68,6 +68,6 @@ class Pictures:
 
     def get(self, path: Path) -> "Image | None":
         if not (task := self._loading.get(path)):
-            task = self._loading[path] = asyncio.create_task(asyncio.to_thread(_thumbnail, path))
+            task = self._loading[path] = asyncio.create_task(asyncio.to_thread(thumbnail, path))
             task.add_done_callback(lambda _: self._ready())
         return task.result() if task.done() and not task.cancelled() else None
