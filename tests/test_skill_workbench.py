@@ -225,3 +225,11 @@ async def test_a_whole_request_is_tried_in_the_sandbox_and_stays_out_of_the_chat
         "files": ["n.txt"],
     }
     assert chat.state.turns[-1].output == "Two words." and not chat.state.conversation.history
+
+
+def test_the_examples_in_the_first_skill_guide_are_valid():
+    guide = (Path(__file__).parent.parent / "docs/first-skill.md").read_text()
+    header, cases = re.findall(r"```\w+ skill\n(.*?)```", guide, re.S)
+    assert standard_text(header, "word-count") == (header, [])
+    [case] = parse_cases(Path("a/evals/evals.json"), cases)
+    assert case.checks and case.sentences

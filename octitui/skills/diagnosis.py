@@ -139,7 +139,7 @@ def _standing(ranking: Ranking, skill: Skill, query: str) -> list[str]:
             "the model gets to choose it" if is_offered else f"the chat offers only {MAX_SHORTLIST}"
         )
         lines = [f"It is #{place} of {total:,}, at {score:.2f}, and {fate}."]
-    lines += [f"  {m.score:.2f}  {m.name}: {one_line(m.skill.description, 90)}" for m in ahead]
+    lines += [f"  {m.score:.2f}  {m.name}: {one_line(m.skill.description, 55)}" for m in ahead]
     own = set(terms(ranking.source.cards[ranking.source.rows[skill.name]].text))
     lacking = [word for word in dict.fromkeys(content_words(query)) if not own & {*terms(word)}]
     if place != 1 and lacking:

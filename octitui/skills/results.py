@@ -39,7 +39,8 @@ class Trial:
 
     @property
     def label(self) -> str:
-        name = f"request {self.case}" if self.kind == "trigger" else f"case {self.case} {self.kind}"
+        name = f"case {self.case} {self.kind} it"
+        name = f"“{one_line(self.prompt, 50)}”" if self.kind == "trigger" else name
         return f"{name}, run {self.repeat + 1}"
 
     @property
@@ -116,10 +117,10 @@ class Results:
             costs = quantity(each.tokens), duration(each.seconds)
             rows.append([TITLES[kind], rate, *map(str, each[:3]), *costs])
         if brief:
-            facts = "{0}: {1}\n  {2} pass, {3} miss, {4} error · {5} tokens · {6}"
+            facts = "{0}: {1} · {6}\n  {2} pass, {3} miss, {4} error · {5} tokens"
             rows = [[facts.format(*row)] for row in rows[1:]]
         is_judged = any(check.is_judged for trial in self.trials for check in trial.checks)
-        return columns(rows) + "\nExpectations in words were judged by a model." * is_judged
+        return columns(rows) + "\nSentences were judged by a model." * is_judged
 
     def as_data(self) -> dict[str, Any]:
         runs = [

@@ -136,7 +136,7 @@ class Trials:
         if isinstance(test, Request) and root:
             trial.tokens, trial.seconds = root.spend.tokens, root.seconds
             trial.error = "" if trial.triggered else trial.error or root.error
-            wanted = "The skill is used" if test.should_trigger else "The skill is not used"
+            wanted = f"the model should {'use' if test.should_trigger else 'not use'} the skill"
             trial.checks = [Check(wanted, trial.triggered == test.should_trigger)]
         elif root and root.status not in ("ok", "contract_failed"):
             trial.error = trial.error or root.error

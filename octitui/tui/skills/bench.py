@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from octitui.tui.app import OctituiApp
 
 VIEWS = ("routing", "preview", "try", "tests")
-GLIMPSE_BYTES, FIRST_ANSWER_SECONDS = 1500, 0.5
+GLIMPSE_BYTES, FIRST_ANSWER_SECONDS, TABLE_COLUMNS = 1500, 0.5, 62
 _NO_REQUESTS = """\
 List requests that should reach this skill, and some that should not. Each shows its rank as you \
 type. ^r comes here. Then + adds one that should, and - one that should not."""
@@ -114,7 +114,8 @@ class Bench(Frame):
         )
         self.rows.index = min(self.rows.index, max(0, len(self.rows.items) - 1))
         self._tabs.styles.height = 2 if self.size.height > 12 else 1
-        room = max(2, self.size.height - (9 if self.view == "tests" else 3))
+        summary_rows = 10 if self.size.width < TABLE_COLUMNS else 7
+        room = max(2, self.size.height - (summary_rows if self.view == "tests" else 3))
         self.rows.styles.height = min(2 * len(self.rows.items), room - room % 2)
         tried = self.tried and [(n.status, activity(n), len(n.steps)) for n in self.tried.subtree()]
         state = self.view, self._blocks.get(self.view), tried, [trial.is_done for trial in trials]
@@ -126,7 +127,11 @@ class Bench(Frame):
 
     def _notes(self) -> Sequence[Block]:
         if self.view == "tests":
-            text = self.results.table(brief=self.size.width < 62) if self.results else _NO_TESTS
+            text = (
+                self.results.table(brief=self.size.width < TABLE_COLUMNS)
+                if self.results
+                else _NO_TESTS
+            )
             return [GAP, *text_blocks(text, "text" if self.results else "muted")]
         if self.view == "try":
             return [*_turn_blocks(self.tried), *self._blocks.get("try", ())]

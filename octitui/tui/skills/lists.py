@@ -43,9 +43,11 @@ class BenchRows(Chooser[Placing | Trial]):
             aside = "should" if item.request.should_trigger else "should not"
         else:
             mark, style = _OUTCOMES[item.outcome]
-            title, below = item.label, next(iter(item.faults), item.prompt)
-            spent = f"{item.outcome} · {quantity(item.tokens)} · {duration(item.seconds)}"
-            aside = spent if item.is_done else "running" if item.session else ""
+            title, below = item.label, next(iter(item.faults), "")
+            below = (
+                below or item.is_done * f"{quantity(item.tokens)} tokens · {duration(item.seconds)}"
+            )
+            aside = item.outcome or ("running" if item.session else "")
         marked = getattr(palette, style)
         return [
             spread(
