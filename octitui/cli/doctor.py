@@ -1,6 +1,7 @@
 """Checks the set-up, and names the fix for each fault."""
 
 import shutil
+import sys
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
@@ -26,8 +27,7 @@ def doctor(model: str | None, call: bool) -> None:
 
     async def work(engine: "Engine") -> list[Finding]:
         await engine.mcp.names()  # reads mcp.json, so that its faults are among the files'
-        await engine.hooks.load()
-        findings = [*_check_files(engine), *_check_machine(engine)]
+        findings = [*await _check_hooks(engine), *_check_files(engine), *_check_machine(engine)]
         findings += [finding async for finding in _check_models(engine, call)]
         return findings + [finding async for finding in _check_tools(engine)]
 
@@ -41,6 +41,24 @@ def doctor(model: str | None, call: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
+async def _check_hooks(engine: "Engine") -> list[Finding]:
+    """Loading them puts those that are broken among the files' problems."""
+    from octitui.hooks.managing import summaries
+
+    try:
+        await engine.hooks.load()
+        hooks = await summaries(engine.hooks) if engine.hooks.by_key else []
+    except OctituiError as error:
+        return [(FAULT, str(error))]
+    findings = [(NOTE, warning) for warning in engine.hooks.warnings]
+    for each in hooks:
+        if each.hook and (why := each.state.pause_of(each.hook)):
+            findings.append((FAULT, f"The hook {each.id} has paused itself. {why}"))
+        elif each.state.errors:
+            findings.append((NOTE, f"The hook {each.id} last failed: {each.state.last_error}"))
+    return findings
+
+
 def _check_files(engine: "Engine") -> list[Finding]:
     from octitui.tui.themes import theme_catalog, unknown_theme
 
@@ -48,11 +66,10 @@ def _check_files(engine: "Engine") -> list[Finding]:
     themes = theme_catalog(config)
     findings = [(GOOD, f"Settings and journal open, in {config.paths.home}")]
     findings += [(FAULT, problem) for problem in engine.problems]
-    findings += [(NOTE, warning) for warning in engine.hooks.warnings]
     if config.settings.theme.lower() not in themes.items:
         findings.append((FAULT, unknown_theme(config.settings.theme, themes.items)))
     for path in (config.paths.home, config.paths.env):
-        if path.exists() and path.stat().st_mode & 0o077:
+        if sys.platform != "win32" and path.exists() and path.stat().st_mode & 0o077:
             findings.append((NOTE, f"Other users may read {path}. Run: chmod go-rwx {path}"))
     if untrusted := config.trust.untrusted():
         files = count(len(untrusted), "file")

@@ -3,13 +3,21 @@
 import io
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from octitui.config.files import read_text, save_private
 from octitui.errors import FileError
 
 MASK_PREFIX = "[masked:"
+# People look for these among the settings. As variables they are masked like every other key.
+_SETTINGS_IN_ENV = {
+    "telegram.bottoken": "TELEGRAM_BOT_TOKEN",
+    "slack.bottoken": "SLACK_BOT_TOKEN",
+    "slack.apptoken": "SLACK_APP_TOKEN",
+    "n8n.apikey": "N8N_API_KEY",
+    "google.clientsecret": "GOOGLE_CLIENT_SECRET",
+}
 _SECRET_NAME = re.compile(r"(API_?KEY|(^|_)KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\d+)?$")
 _KNOWN_SHAPES = re.compile(
     r"sk-(?:ant|proj|or)-[\w-]{32,}|gh[pousr]_\w{36,}|github_pat_\w{60,}|AIza[\w-]{35}"
@@ -23,6 +31,11 @@ _ENV_LINE = re.compile(
 
 def is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name.upper()))
+
+
+def variable_for(setting: str) -> str:
+    """The variable that holds a key such as `slack.botToken`, or ""."""
+    return _SETTINGS_IN_ENV.get(re.sub("[-_]", "", setting).lower(), "")
 
 
 def _could_be_real(value: str) -> bool:
@@ -40,14 +53,21 @@ def _masked_line(line: re.Match[str]) -> str:
 class Secrets:
     """The environment, with .env filling its gaps. The process's own is never changed."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, written: dict[str, str] | None = None) -> None:
+        """`written` lets the keys that `hide` was told of outlast this object."""
+        self._written = {} if written is None else written
         self.saved = {name.upper(): value for name, value, _ in _read_env(path) if name}
         self.environment = {**os.environ} | {
             name: value for name, value in self.saved.items() if not os.environ.get(name)
         }
         pairs = [*os.environ.items(), *self.saved.items()]
-        values = {value.strip(): name for name, value in pairs if is_secret(name)}
+        self._known = {value.strip(): name for name, value in pairs if is_secret(name)}
+        self.hide({})
+
+    def hide(self, names_by_key: Mapping[str, str]) -> None:
+        """Also mask these keys, which are written in some other file."""
+        self._written |= names_by_key
+        values = self._written | self._known
         self._masks = [
             (value, f"{MASK_PREFIX}{values[value]}]")
             for value in sorted(filter(_could_be_real, values), key=len, reverse=True)

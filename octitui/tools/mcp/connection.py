@@ -10,9 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from octitui.agent.tool import Arguments, ToolError, ToolResult
-from octitui.config.secrets import MASK_PREFIX, is_secret
+from octitui.config.secrets import MASK_PREFIX
 from octitui.config.sections.tools import McpServer
 from octitui.config.store import Config
+from octitui.config.written_keys import keys_in
 from octitui.display import as_json
 from octitui.errors import OctituiError
 from octitui.journal.events import File
@@ -80,12 +81,10 @@ class Connection:
             raise McpError(f'The MCP server "{self.name}" failed: {problem}.') from None
 
     def _hide(self, text: str) -> str:
-        """A key that is written in the server's entry is not among the known secrets."""
-        for name, value in (*self.server.env.items(), *self.server.headers.items()):
-            secret = value.rpartition(" ")[2]  # as in "Bearer …"
-            is_key = is_secret(name.replace("-", "_")) or name.lower() == "authorization"
-            if is_key and len(secret) >= 8:
-                text = text.replace(secret, f"{MASK_PREFIX}{name}]")
+        """A skill's or a protocol's entry may hold a key that is not among the known secrets."""
+        for key, name in keys_in(self.server).items():
+            if len(key) >= 8:
+                text = text.replace(key, f"{MASK_PREFIX}{name}]")
         return text
 
     def _as_text(self, result: dict[str, Any], files: list[File]) -> str:

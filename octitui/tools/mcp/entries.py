@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from octitui.config.files import decode, read_bytes
 from octitui.config.sections.tools import McpServer
 from octitui.config.store import Config
+from octitui.config.written_keys import keys_in
 from octitui.errors import FileError, SetupError
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
@@ -27,6 +28,8 @@ def read_entries(config: Config) -> tuple[dict[str, McpServer], list[FileError]]
         except FileError as error:
             problems.append(error)
     entries |= config.settings.mcp_servers
+    for entry in entries.values():
+        config.secrets.hide(keys_in(entry))
     named = {name.lower(): entry for name, entry in entries.items()}
     return {name: entry for name, entry in named.items() if not entry.disabled}, problems
 
