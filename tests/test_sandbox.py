@@ -1,12 +1,13 @@
 """Skills in the sandbox, on the real Docker engine."""
 
+import asyncio
 import json
 import subprocess
 import uuid
 
 from octitui.journal.files import path_of
 from tests.docker_image import docker
-from tests.helpers import OCTITUI, call, until
+from tests.helpers import OCTITUI, call, on, until
 from tests.protocol_kit import bound, write_protocol
 
 SKILL = "---\nname: kit\ndescription: Has scripts.\n{}---\nRun {{baseDir}}/scripts/go.py\n"
@@ -104,6 +105,13 @@ async def test_it_is_locked_down_and_each_trigger_starts_afresh(sandbox_image, c
     )
     assert (second.value["stdout"], second.value["stderr"].count("No such file")) == ("", 4)
     assert "eth0" in network.value["stdout"]
+
+
+async def test_executions_that_start_together_each_get_their_own(sandbox_image, chat):
+    folder, names = with_skill(), ("one", "two", "three")
+    chat.model.rules += [on(name, bash(f"touch {name}; sleep 0.3; ls")) for name in names]
+    roots = await asyncio.gather(*[(await bound(chat, folder)).say(name) for name in names])
+    assert tuple(root.children[-1].tool_steps[0].value["stdout"].strip() for root in roots) == names
 
 
 async def test_an_endless_script_is_stopped_and_its_output_bounded(sandbox_image, chat):

@@ -12,7 +12,7 @@ import pytest
 
 from octitui.server import outbox
 from tests.helpers import call, until
-from tests.protocol_kit import ANSWER, ASK, ORDERS, TEXT, write_protocol, write_worker
+from tests.protocol_kit import ANSWER, ASK, ORDERS, TEXT, write_files, write_protocol, write_worker
 from tests.remote_client import Client, kinds, say, served, text_of, until_end, well_ordered
 
 BLOCK = ["block-start", "block-end"]
@@ -373,6 +373,15 @@ async def test_agents_are_listed_and_a_caller_gets_its_own_folder_and_few_tools(
     assert not [
         name for name in model.requests[0]["tools"] if "__" in name and not name.startswith("skill")
     ]
+
+
+async def test_a_callers_agent_cannot_look_through_the_outputs_folder(client, model, home):
+    write_files(home / "outputs/files/abc", {"theirs.txt": "private"})
+    files = str(home / "outputs/files")
+    calls = [call("list_dir", path=files), call("grep", pattern="priv", path=files)]
+    model.rules.append({"role": "user", "calls": calls})
+    events = await client.stream(await client.session("octitui"), say("do the work"))
+    assert kinds(events).count("tool-output-error") == 2
 
 
 async def test_requests_show_in_the_app_and_stop_at_breakpoints(open_app, model):

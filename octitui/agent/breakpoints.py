@@ -1,9 +1,10 @@
 """Where the debugger holds an agent. All of a breakpoint's conditions must be met."""
 
 import shlex
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from octitui.errors import SetupError, suggest
 from octitui.journal.nodes import AgentNode, ModelStep, Step, ToolStep
@@ -12,8 +13,7 @@ When = Literal["before", "after"]
 _WITH_VALUE, _ALONE = ("tool", "role", "text", "spend"), ("before", "after", "model", "error")
 
 
-@dataclass(slots=True)
-class Breakpoint:
+class Breakpoint(Struct):
     when: When = "before"
     tool: str = ""
     role: str = ""

@@ -5,8 +5,9 @@ import datetime
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from octitui.agent.setup import AgentFailedError
 from octitui.config.settings import Caps, Limits
@@ -29,8 +30,7 @@ _AMOUNTS: dict[Unit, Callable[[float], str]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Meter:
+class Meter(Struct, frozen=True):
     owner: str  # whose cap it is, in words
     setting: str
     unit: Unit

@@ -1,7 +1,8 @@
 """Sessions that are made from others. The one that they come from never changes."""
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from octitui.agent.session import Session
 from octitui.agent.snapshots import Snapshots
@@ -27,8 +28,7 @@ def name_after(session: Session, recording: Recording, kind: str) -> None:
     session.journal.set_title(session.id, f"{kind}: {recording.state.turns[0].start.task}")
 
 
-@dataclass(frozen=True, slots=True)
-class Rewind:
+class Rewind(Struct, frozen=True):
     """Back to just before a turn, files included."""
 
     recording: Recording

@@ -54,8 +54,9 @@ def judge(tool: Tool, arguments: Arguments, context: ToolContext) -> Verdict:
             "ask", f"The run that this replaces already did: {one_line(earlier.subject)}"
         )
     for path in paths:
-        # Others may read a long result whose name they were given, but not list the user's.
-        is_output = (path.parent if access else path).is_relative_to(config.paths.outputs)
+        # Others may read a long result whose name they were given, and nothing else there.
+        is_output = path.is_relative_to(outputs := config.paths.outputs)
+        is_output &= not access or (path.parent == outputs and path.is_file())
         if not (path.is_relative_to(workspace) or (is_output and tool.effect == "read")):
             return Verdict("ask", f"{path} is outside the workspace.")
     own = tool.ruling(context, **arguments) if tool.ruling else None

@@ -1,8 +1,9 @@
 """What a replay is to do, worked out before it does anything."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from itertools import zip_longest
+
+from msgspec import Struct, field
 
 from octitui.agent.setup import Prompt
 from octitui.agent.snapshots import Snapshots
@@ -21,8 +22,7 @@ _PLAIN_REPLAY = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Redo:
+class Redo(Struct, frozen=True):
     """One agent runs live: with another task or model, or from a step, where it then pauses."""
 
     agent: str
@@ -31,17 +31,16 @@ class Redo:
     step: int | None = None
 
 
-@dataclass(slots=True)
-class ReplayPlan:
+class ReplayPlan(Struct):
     recording: Recording
     turn: AgentNode
     events: list[Event]  # of that turn
     redo: Redo | None
     check: bool  # allow no live step
     model: str | None  # from -m
-    live_from: dict[str, int] = field(default_factory=dict)  # the step, by agent
-    replaced: set[AgentNode] = field(default_factory=set)  # below the redone agent
-    discarded: list[ToolStep] = field(default_factory=list)
+    live_from: dict[str, int] = {}  # the step, by agent
+    replaced: set[AgentNode] = set()  # below the redone agent
+    discarded: list[ToolStep] = []
     undoing: Undoing = field(default_factory=Undoing)
     difference: str = ""  # once it has run: the first that made an agent live
 

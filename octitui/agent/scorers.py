@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
@@ -75,8 +74,7 @@ class Scorer(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, om
 Scorers = Annotated[tuple[Scorer, ...], Meta(max_length=MAX_SCORERS)]
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     reason: str
     is_fixable: bool  # by the agent, with the tools that it has
 

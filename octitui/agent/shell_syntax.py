@@ -3,10 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -31,10 +32,9 @@ _HIDDEN_COMMAND = re.compile(r"`|\$\(|\$\[|\$\{|[<>]\(")
 _HARMLESS_REDIRECT = re.compile(r"\d*[<>]&[\d-]|(\d*|&)[<>]>?\s*/dev/null")
 
 
-@dataclass(slots=True)
-class Script:
-    commands: list[list[str]] = field(default_factory=list)  # each as its words, unquoted
-    spelled: list[str] = field(default_factory=list)  # each with only the quotes that matter
+class Script(Struct):
+    commands: list[list[str]] = []  # each as its words, unquoted
+    spelled: list[str] = []  # each with only the quotes that matter
     plain: bool = True  # the commands are all that it does
     understood: bool = True
 

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
+
+from msgspec import Struct
 
 from octitui.agent.session import Session
 from octitui.agent.tool import Tool
@@ -14,8 +15,7 @@ MCP = "mcp"  # as an entry, every server. One server is the family `mcp:<name>`.
 LATE_FAMILIES = "messaging", "scheduling", "n8n"
 
 
-@dataclass(frozen=True, slots=True)
-class Family:
+class Family(Struct, frozen=True):
     name: str
     tools: Sequence[Tool]
     missing: Callable[[], str] = str  # the step that enables it, or "". It may read the disk.

@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path, PurePath
+
+from msgspec import Struct
 
 from octitui.agent.snapshots import Snapshots
 from octitui.config.files import write_atomically
@@ -19,12 +20,11 @@ SHOWN_NAMES = 20
 _LINK, _PROGRAM = "120000", "100755"
 
 
-@dataclass(slots=True)
-class Undoing:
-    files: Versions = field(default_factory=dict)  # each as it is now, and as it would be
-    conflicts: list[str] = field(default_factory=list)  # changed by someone else since
-    unsaved: list[str] = field(default_factory=list)  # changed, but not stored as it was
-    shared: list[str] = field(default_factory=list)  # changed while two agents ran commands
+class Undoing(Struct):
+    files: Versions = {}  # each as it is now, and as it would be
+    conflicts: list[str] = []  # changed by someone else since
+    unsaved: list[str] = []  # changed, but not stored as it was
+    shared: list[str] = []  # changed while two agents ran commands
 
     def __str__(self) -> str:
         moves = [

@@ -1,8 +1,9 @@
 """Where things live: in the package, in home and in the project."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from octitui.errors import SetupError
 
@@ -26,8 +27,7 @@ def bundled(kind: str) -> Path:
     return packaged if packaged.is_dir() else _PACKAGE.parent / kind
 
 
-@dataclass(frozen=True, slots=True)
-class Paths:
+class Paths(Struct, frozen=True):
     home: Path
     workspace: Path
 

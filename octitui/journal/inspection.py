@@ -1,7 +1,8 @@
 """A request taken apart: where each piece comes from, its size, and what is new in it."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from octitui.journal.events import PartStored
 from octitui.journal.nodes import Entry, Message, ModelStep, ToolStep
@@ -11,8 +12,7 @@ from octitui.journal.state import SessionState
 CHARACTERS_PER_TOKEN, MEDIA_TOKENS = 4, 1500
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(Struct, frozen=True):
     source: str
     text: str
     tokens: int  # an estimate: providers count only whole requests

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
+from msgspec import Struct, field
 
 from octitui.journal.events import (
     AgentStarted,
@@ -44,8 +44,7 @@ _SUBJECT_ARGUMENTS += ("code", "message", "subject", "to", "container", "image")
 _SUBJECT_ARGUMENTS += ("name", "element", "text", "revision", "number", "id")
 
 
-@dataclass(eq=False, slots=True)
-class Spend:
+class Spend(Struct, eq=False):
     tokens: int = 0
     calls: int = 0
     priced: float = 0.0  # dollars, of the calls whose price is known
@@ -62,8 +61,7 @@ class Spend:
         return None if self.unpriced else self.priced
 
 
-@dataclass(eq=False, slots=True)
-class Message:
+class Message(Struct, eq=False):
     text: str
     by: Literal["user", "engine", "review", "thread"]
     parts: tuple[int, ...] = ()
@@ -73,18 +71,16 @@ class Message:
     at: float = 0.0
 
 
-@dataclass(eq=False)
-class Timed:
-    started_at: float | None = field(default=None, kw_only=True)
-    ended_at: float | None = field(default=None, kw_only=True)
+class Timed(Struct, eq=False, kw_only=True):
+    started_at: float | None = None
+    ended_at: float | None = None
 
     @property
     def seconds(self) -> float:
         return (self.ended_at or time.time()) - self.started_at if self.started_at else 0.0
 
 
-@dataclass(eq=False)
-class ModelStep(Timed):
+class ModelStep(Timed, eq=False):
     node: "AgentNode"
     number: int
     model: str
@@ -102,15 +98,14 @@ class ModelStep(Timed):
     is_aside: bool = False
     edited_request: str = ""
     replayed: bool = False
-    calls: list["ToolStep"] = field(default_factory=list)
+    calls: list["ToolStep"] = []
 
     @property
     def provider_fields(self) -> dict[str, Any]:
         return dict(self.reply.extra.get("provider_specific_fields", {})) if self.reply else {}
 
 
-@dataclass(eq=False)
-class ToolStep(Timed):
+class ToolStep(Timed, eq=False, dict=True):
     node: "AgentNode"
     number: int
     call: Call
@@ -182,18 +177,16 @@ Step = ModelStep | ToolStep
 Entry = Message | Step
 
 
-@dataclass(eq=False, slots=True)
-class Conversation:
+class Conversation(Struct, eq=False):
     """What one model sees. A child has its own, and all turns of the root share one."""
 
-    history: list[Entry] = field(default_factory=list)
+    history: list[Entry] = []
     prompt: PromptSet | None = None
-    seen: dict[str, str] = field(default_factory=dict)
+    seen: dict[str, str] = {}
     last_usage: Usage | None = None
 
 
-@dataclass(eq=False)
-class AgentNode(Timed):
+class AgentNode(Timed, eq=False):
     start: AgentStarted
     parent: "AgentNode | None"
     conversation: Conversation
@@ -204,17 +197,17 @@ class AgentNode(Timed):
     given_output: str = ""
     objections: int = 0  # how often its answer was sent back
     active_at: float = 0.0
-    said_by_user: list[Message] = field(default_factory=list)  # the task, and what was added
-    steps: list[Step] = field(default_factory=list)
-    children: list["AgentNode"] = field(default_factory=list)
+    said_by_user: list[Message] = []  # the task, and what was added
+    steps: list[Step] = []
+    children: list["AgentNode"] = []
     spend: Spend = field(default_factory=Spend)  # with all below it
 
-    threads: dict[str, Conversation] = field(default_factory=dict)  # of a trigger or a worker
-    values: dict[str, Any] = field(default_factory=dict)  # a worker's variables
+    threads: dict[str, Conversation] = {}  # of a trigger or a worker
+    values: dict[str, Any] = {}  # a worker's variables
 
-    holds: dict[int, Held] = field(default_factory=dict)  # by step
+    holds: dict[int, Held] = {}  # by step
     next_request: ModelStep | None = None  # while it is held before a model call
-    extensions: dict[str, float] = field(default_factory=dict)  # of its caps, by unit
+    extensions: dict[str, float] = {}  # of its caps, by unit
     idle_seconds: float = 0.0
     idle_since: float | None = None  # it is held, or all that it waits for are
 
@@ -297,13 +290,12 @@ class AgentNode(Timed):
             yield from child.subtree()
 
 
-@dataclass(eq=False, slots=True)
-class Pipeline:
+class Pipeline(Struct, eq=False):
     start: PipelineStarted
     place: PipelineMoved
-    attempts: list[AgentNode] = field(default_factory=list)
-    fresh_attempts: list[AgentNode] = field(default_factory=list)  # since it last moved
-    results: dict[int, AgentNode] = field(default_factory=dict)  # by stage
+    attempts: list[AgentNode] = []
+    fresh_attempts: list[AgentNode] = []  # since it last moved
+    results: dict[int, AgentNode] = {}  # by stage
 
     @property
     def id(self) -> str:

@@ -3,12 +3,12 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
+from msgspec import Struct
 
 from octitui.config.paths import Paths
 from octitui.display import one_line, well_formed
@@ -31,8 +31,7 @@ _OWN_SESSIONS = """SELECT id FROM sessions WHERE workspace = ? AND 'access' IS N
 _decode_lines = msgspec.json.Decoder(e.Event).decode_lines
 
 
-@dataclass(frozen=True, slots=True)
-class SessionSummary:
+class SessionSummary(Struct, frozen=True):
     id: str
     title: str
     status: e.AgentStatus | Literal["awaiting_approval"]

@@ -1,10 +1,9 @@
 """The providers that we know by name. The names and variables are litellm's."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Provider:
+class Provider(Struct, frozen=True):
     title: str
     key: str
     bases: tuple[str, ...]

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from octitui.agent.tool import ToolResult
 from octitui.journal.events import File, ProtocolChosen
@@ -13,16 +14,15 @@ from octitui.protocols.library import Entry
 Handlers = Mapping[str, Callable[..., Any]]
 
 
-@dataclass
-class Host:
+class Host(Struct):
     entry: Entry
     chosen: ProtocolChosen
-    handlers: Handlers = field(default_factory=dict)
+    handlers: Handlers = {}
     answers: bool = False  # someone will give the result of a tool that has nothing to run
     announced: object = None  # the version that the user was last told of
     link: Callable[[File], str] | None = None  # for a remote caller, in place of a file's path
-    warned: set[str] = field(default_factory=set)
-    waiting: dict[ToolStep, asyncio.Future[ToolResult]] = field(default_factory=dict)
+    warned: set[str] = set()
+    waiting: dict[ToolStep, asyncio.Future[ToolResult]] = {}
 
     def answer(self, step: ToolStep, result: Any = None, error: str | None = None) -> None:
         if (future := self.waiting.pop(step, None)) and not future.done():

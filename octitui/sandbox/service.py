@@ -96,8 +96,9 @@ class Sandboxes:
             return Container(self._docker, image, self._config.settings.sandbox)
 
         async def start() -> "Sandbox":
-            self._open.append(Sandbox(await self._with_docker(link), self._in_thread))
-            return self._open[-1]
+            sandbox = Sandbox(await self._with_docker(link), self._in_thread)
+            self._open.append(sandbox)
+            return sandbox
 
         self._open = [each for each in self._open if each.is_open]
         if len(self._open) >= MAX_OPEN:

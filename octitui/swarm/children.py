@@ -1,9 +1,11 @@
 """Runs one piece of delegated work, whether a spawn or a pipeline's stage."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
+
+from msgspec import Struct
 
 from octitui.agent.loop import Agent, start_node
 from octitui.agent.scorers import Scorer, score
@@ -21,8 +23,7 @@ from octitui.swarm.roles import Role, WorkLane
 Refusal = tuple[AgentStatus, str, str]  # a status for a child that never starts, why, its output
 
 
-@dataclass(frozen=True, slots=True)
-class Assignment:
+class Assignment(Struct, frozen=True):
     role: Role
     lane_name: str
     lane: Lane

@@ -78,7 +78,6 @@ class Form(VerticalScroll, can_focus=False):
         scrollbar-size: 0 1;
         & > Horizontal { height: auto; }
         Label { color: $text-muted; }
-        Horizontal:focus-within Label { color: $primary; text-style: bold; }
         Entry, Entry:focus {
             width: 1fr;
             height: auto;

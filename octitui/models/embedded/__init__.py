@@ -1,11 +1,11 @@
 """The embedded model: llama.cpp in a child process, with weights from Hugging Face."""
 
-from dataclasses import dataclass
 from importlib.util import find_spec
 
+from msgspec import Struct
 
-@dataclass(frozen=True, slots=True)
-class Offer:
+
+class Offer(Struct, frozen=True):
     source: str
     title: str
     size: str

@@ -1,8 +1,9 @@
 """One table gives each action its key, its slash command, its palette entry and its help."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from octitui.commands import COMMANDS
 
@@ -13,8 +14,7 @@ if TYPE_CHECKING:
 Handler = Callable[["OctituiApp", str], Awaitable[None] | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
+class Action(Struct, frozen=True):
     name: str
     description: str
     key: str

@@ -1,10 +1,11 @@
 """How each item of the timeline looks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from octitui.display import as_json, count, duration, one_line, quantity
 from octitui.journal.events import File, Noticed, PartStored
@@ -31,8 +32,7 @@ _NOTICES = {"info": ("·", "text"), "warning": ("!", "warning"), "error": ("✗"
 Spans = Callable[[Palette], tuple[list[Span], list[Span]]]
 
 
-@dataclass(frozen=True, slots=True)
-class Fold:
+class Fold(Struct, frozen=True):
     """`is_open` is None until the user has chosen."""
 
     is_open: bool | None

@@ -1,11 +1,11 @@
 """The chat, read like a document."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct, field
 from textual.cache import LRUCache
 
 from octitui.journal.events import File, Noticed
@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 _WELCOME = [Block(entries.welcome_lines, margin=entries.MARGIN)]
 
 
-@dataclass(slots=True)
-class _View:
+class _View(Struct):
     look: object = None  # what the blocks were made from
     blocks: Sequence[Block] = ()
     markdown: MarkdownBlocks = field(default_factory=lambda: MarkdownBlocks(entries.MARGIN))

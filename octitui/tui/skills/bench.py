@@ -27,7 +27,7 @@ from octitui.tui.pane import Frame
 from octitui.tui.skills.lists import BenchRows
 from octitui.tui.text.blocks import GAP, Block, MarkdownBlocks, text_blocks
 from octitui.tui.text.lines import Line, buttons
-from octitui.tui.text.pictures import _thumbnail
+from octitui.tui.text.pictures import thumbnail
 from octitui.tui.themes import Palette
 
 if TYPE_CHECKING:
@@ -190,7 +190,7 @@ class Bench(Frame):
 def _glimpse(path: Path) -> tuple["Image | None", str]:
     with suppress(OSError), path.open("rb") as file:
         start = file.read(GLIMPSE_BYTES)
-        return (_thumbnail(path), "") if b"\0" in start else (None, start.decode(errors="replace"))
+        return (thumbnail(path), "") if b"\0" in start else (None, start.decode(errors="replace"))
     return None, ""
 
 

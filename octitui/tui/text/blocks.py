@@ -1,8 +1,9 @@
 """A block is a short run of lines that is drawn only when it comes into view."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from octitui.tui.text.code import code_lines, diff_lines, diff_rows, language_of
 from octitui.tui.text.lines import BLANK, Line, clean, padded, wrap
@@ -14,8 +15,7 @@ Draw = Callable[[int, Palette], list[Line]]
 BLOCK_LINES, BLOCK_CHARACTERS = 60, 6000
 
 
-@dataclass(eq=False, slots=True)
-class Block:
+class Block(Struct, eq=False):
     draw: Draw
     source: str | None = None  # what is copied when all of the block is selected
     margin: int = 0

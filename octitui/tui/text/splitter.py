@@ -4,15 +4,15 @@ It looks at each line once and parses nothing: a piece that is never seen costs 
 """
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 SOFT_LINES, HARD_LINES, LONGEST_LINE = 24, 120, 4000
 _FENCE = re.compile(r"([ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)*)(`{3,}(?!.*`)|~{3,})")
 _TABLE_RULE = re.compile(r"[ |:-]*-[ |:-]*\s*")
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     source: str
     opening: str = ""  # the fence or the table head that it is inside of
     joined: bool = False  # it goes on from the piece above, with no gap
