@@ -8,7 +8,7 @@ _COLOURS = {"warning": "yellow", "error": "red"}
 _ELSEWHERE = "Another octitui runs the schedules, webhooks and chats. This one takes over after it."
 
 
-@click.command()
+@click.command(short_help="Run the server, hooks and channels without the app.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The server's port. [3002]")
 @click.option("--protocol", multiple=True, metavar="DIR", help="Serve this folder's protocol too.")
 @click.option("--webhook-port", type=click.IntRange(0, 65535), help="The port for webhooks.")

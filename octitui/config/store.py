@@ -44,6 +44,7 @@ class Config:
         self._project = Settings()
         self._problems: list[FileError] = []
         self._lock = threading.RLock()
+        self._written_keys: dict[str, str] = {}  # in mcpServers; they stay masked after a reload
         self._readers = self._read_trust, self._read_secrets, self._read_user, self._read_project
         for read in self._readers:
             read()
@@ -53,7 +54,7 @@ class Config:
         self.trust = Trust(self.paths)
 
     def _read_secrets(self) -> None:
-        self.secrets = Secrets(self.paths.env)
+        self.secrets = Secrets(self.paths.env, self._written_keys)
 
     def _read_user(self) -> None:
         self.user = read_yaml(self.paths.config, read_text(self.paths.config), Settings)

@@ -20,6 +20,7 @@ from octitui.tui.themes import Palette
 
 T = TypeVar("T")
 MAX_ROWS = 16
+_MOVES = {"up": -1, "down,tab": 1, "pageup": -10, "pagedown": 10}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,11 @@ def among(options: Sequence[Option[T]]) -> Search[T]:
 
 
 class _Field(Input):
-    BINDINGS = [Binding("enter", "screen.submit")]
+    # An Input has these keys for scrolling, and would keep them from the picker.
+    BINDINGS = [
+        Binding("enter", "screen.submit"),
+        *(Binding(key, f"screen.move({by})") for key, by in _MOVES.items()),
+    ]
 
     async def _on_key(self, event: events.Key) -> None:
         await run_binding_now(self, event)
@@ -85,10 +90,7 @@ class _Options(Canvas):
 class Picker(Dialog[T]):
     BINDINGS = [
         Binding("enter", "submit"),
-        Binding("up", "move(-1)"),
-        Binding("down,tab", "move(1)"),
-        Binding("pageup", "move(-10)"),
-        Binding("pagedown", "move(10)"),
+        *(Binding(key, f"move({by})") for key, by in _MOVES.items()),
     ]
     DEFAULT_CSS = """
     Picker _Field, Picker _Field:focus {
