@@ -101,6 +101,14 @@ async def test_a_provider_embeds_and_its_failure_falls_back_to_keywords(
         await chat.engine.embedder.embed(["x"])
 
 
+async def test_litellm_translates_for_a_provider_with_its_own_dialect(chat, web, monkeypatch):
+    web.on("POST .*:batchEmbedContents", {"embeddings": [{"values": [3, 4]}, {"values": [0, 2]}]})
+    monkeypatch.setenv("GEMINI_API_BASE", web.url)
+    monkeypatch.setenv("GEMINI_API_KEY", "for-tests")
+    chat.configure("lanes: {embedding: gemini/gemini-embedding-001}")
+    assert np.allclose(await chat.engine.embedder.embed(["a", "b"]), [[0.6, 0.8], [0, 1]])
+
+
 def test_ask_prints_the_skills_answer_and_counts_the_run(skills, model, minilm):
     write_program(skills, "forecast", FORECAST)
     choose(model, "forecast")

@@ -87,7 +87,7 @@ async def test_the_unsaved_draft_is_linted_and_tested_and_a_miss_opens_in_the_de
         await app.sees("Runs of each")
         await app.press("ctrl+s")
         await app.sees("0 pass, 3 miss, 0 error")
-        await until(lambda: not app.app.desk.shown.testing)
+        await until(lambda: not app.app.desk.shown.workbench.testing)
         assert sum("references/none.md" in sent_text(request) for request in model.requests) == 3
         await app.press("enter")
         await app.sees("Not met")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from octitui.cli.common import has_terminal, say, with_engine
-from octitui.cli.setup import show_progress
+from octitui.cli.skill_setup import show_progress
 from octitui.display import columns, count, one_line, printable
 from octitui.errors import OctituiError, SetupError, suggest
 
@@ -75,7 +75,7 @@ def remove(name: str) -> None:
     with_engine(work)
 
 
-@click.command()
+@click.command(short_help="Update skills, and share ratings between devices.")
 @click.option("--check", is_flag=True, help="List the skills that have a newer version.")
 @click.option("--category", metavar="NAME", help="Install all of ClawHub's skills on one topic.")
 @click.option("--cloud-url", metavar="URL", help="Take skills from another octitui's gateway.")

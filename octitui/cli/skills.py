@@ -8,7 +8,8 @@ import click
 
 from octitui.cli import evolve, installs, update, workbench
 from octitui.cli.common import has_terminal, model_option, print_json, say, with_engine, yes_option
-from octitui.cli.setup import connect, ensure_model, fetch_embedder, show_progress
+from octitui.cli.setup import ensure_model
+from octitui.cli.skill_setup import connect, fetch_embedder, show_progress
 from octitui.display import columns, one_line, printable
 from octitui.errors import SetupError
 
@@ -77,7 +78,7 @@ def _show_workings(engine: "Engine", answer: "Answer") -> None:
         say(problem, "yellow")
 
 
-@click.command("list")
+@click.command("list", short_help="List the skills, and why any cannot run.")
 @json_option
 def list_skills(as_json: bool) -> None:
     """List the skills, with their stars and runs, and why any cannot run."""
@@ -104,7 +105,7 @@ def list_skills(as_json: bool) -> None:
     with_engine(work)
 
 
-@click.command()
+@click.command(short_help="Rank the installed skills for a request.")
 @click.argument("query", nargs=-1, required=True)
 @json_option
 @click.option("--run", is_flag=True, help="Pick one of the results, and give it a request.")

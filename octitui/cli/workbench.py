@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from octitui.cli.common import model_option, open_config, print_json, say, with_engine
-from octitui.cli.setup import fetch_embedder, show_progress
+from octitui.cli.skill_setup import fetch_embedder, show_progress
 from octitui.display import printable
 
 if TYPE_CHECKING:

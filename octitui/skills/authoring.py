@@ -15,12 +15,12 @@ from octitui.config.skill_folders import LITTER, SKILL_FILE
 from octitui.display import as_json
 from octitui.errors import SetupError, suggest
 from octitui.skills.cases import CASES_FILE, REQUESTS_FILE
+from octitui.skills.contents import visible_files
 from octitui.skills.front_matter import Document, read_document, scalar, with_field
 from octitui.skills.reader import MAX_DESCRIPTION, parse_skill, read_skill, slug
 from octitui.skills.skill import Skill
 from octitui.skills.staging import put_in_place, staging
 from octitui.skills.templates import TEMPLATES
-from octitui.skills.tools import visible_files
 
 STANDARD_KEYS = ("name", "description", "license", "compatibility", "allowed-tools", "metadata")
 MAX_COMPATIBILITY = 500

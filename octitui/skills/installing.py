@@ -18,13 +18,13 @@ from octitui.display import one_line
 from octitui.errors import FileError, OctituiError, SetupError
 from octitui.processes.git import git
 from octitui.skills.adapters import adapter_of
+from octitui.skills.contents import fingerprint
 from octitui.skills.library import Entry
 from octitui.skills.reader import read_skill
 from octitui.skills.readiness import Readiness
 from octitui.skills.service import Skills
 from octitui.skills.skill import Skill
 from octitui.skills.staging import back_up, folder_members, put_in_place, unpack, write_members
-from octitui.skills.tools import fingerprint
 
 ORIGIN_FILE = ".clawhub/origin.json"
 CLONE_SECONDS, SHOWN_SCRIPTS = 300, 30

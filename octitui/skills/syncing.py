@@ -14,6 +14,7 @@ import msgspec
 from octitui.config.files import read_text
 from octitui.config.skill_folders import SKILL_FILE
 from octitui.errors import FileError, OctituiError
+from octitui.skills.contents import visible_files
 from octitui.skills.hub import Hub, Release
 from octitui.skills.installing import (
     Candidate,
@@ -28,7 +29,6 @@ from octitui.skills.installing import (
 from octitui.skills.reader import read_skill, slug
 from octitui.skills.service import Skills
 from octitui.skills.staging import MAX_BYTES, Member, staging, write_members
-from octitui.skills.tools import visible_files
 from octitui.tools.service_calls import Service
 
 CLOUD_KEY = "OCTITUI_CLOUD_KEY"

@@ -6,22 +6,17 @@ import shlex
 import shutil
 import time
 from contextlib import suppress
-from hashlib import file_digest, sha256
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from octitui.agent.flow_guard import is_credential_file
 from octitui.agent.outputs import MAX_RESULT_CHARACTERS
-from octitui.agent.permissions import may_read
 from octitui.agent.tool import Tool, ToolContext, ToolError, ToolResult, Verdict
 from octitui.config.files import read_text
 from octitui.config.secrets import is_secret
-from octitui.config.skill_folders import BOOKKEEPING, files_of
-from octitui.config.store import Config
 from octitui.errors import OctituiError, suggest
 from octitui.journal.nodes import AgentNode
+from octitui.skills.contents import fingerprint, visible_files, workspace_inputs
 from octitui.skills.skill import Skill
 
 if TYPE_CHECKING:
@@ -30,30 +25,13 @@ if TYPE_CHECKING:
     from octitui.skills.service import Skills
 
 GET, RUN, RUN_SCRIPT = "get_skill", "run_skill", "run_skill_script"
-MAX_INPUT_BYTES, MAX_INSTRUCTIONS, SHOWN_FILES = 100 * 2**20, 80_000, 40
+MAX_INSTRUCTIONS, SHOWN_FILES = 80_000, 40
 _COMMAND = re.compile(r"\A/[\w-]+(\s+|\Z)")
 
 
 def request_of(node: AgentNode) -> str:
     """Without the /name that called a skill."""
     return _COMMAND.sub("", node.start.task)
-
-
-def fingerprint(folder: Path, skipped: frozenset[str] = BOOKKEEPING) -> str:
-    digest = sha256()
-    linked = filter(Path.is_file, folder.glob("scripts/*"))  # that folder may itself be a link
-    for path in sorted({*files_of(folder, skipped), *linked}):
-        with path.open("rb") as file:
-            name = repr(path.relative_to(folder).as_posix()).encode()
-            digest.update(name + file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def visible_files(skill: Skill) -> list[str]:
-    """Hidden files hold keys, and a link may lead anywhere."""
-    paths = (path for path in files_of(skill.folder) if not path.is_symlink())
-    names = (path.relative_to(skill.folder).as_posix() for path in paths)
-    return [name for name in names if "/." not in f"/{name}"]
 
 
 def _request(ctx: ToolContext, skill: str, query: str) -> str:
@@ -232,26 +210,6 @@ def script_report(output: str) -> str:
             )
         )
     return output
-
-
-def workspace_inputs(
-    config: Config, workspace: Path, args: tuple[str, ...]
-) -> tuple[tuple[str, ...], dict[str, bytes]]:
-    """The arguments as the sandbox needs them, and the files that they name."""
-    files: dict[str, Path] = {}
-    passed = []
-    for argument in args:
-        option = found[0] if (found := re.match(r"--[\w-]+=", argument)) else ""
-        name = argument.removeprefix(option)
-        with suppress(OSError, ValueError):  # it is no file's name
-            if (path := (workspace / name).resolve()).is_file() and path.is_relative_to(workspace):
-                if not may_read(config, path) or is_credential_file(path):
-                    raise ToolError(f"{name} may not be read, so the script cannot have it.")
-                files[name := path.relative_to(workspace).as_posix()] = path
-        passed.append(option + name)
-    if sum(path.stat().st_size for path in files.values()) > MAX_INPUT_BYTES:
-        raise ToolError("The files are over 100 MB, which is too much for the sandbox.")
-    return tuple(passed), {name: path.read_bytes() for name, path in files.items()}
 
 
 def whole_text(skill: Skill, query: str = "") -> str:

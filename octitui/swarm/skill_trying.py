@@ -10,10 +10,11 @@ from octitui.agent.session import Session
 from octitui.agent.setup import AgentFailedError, Part, Prompt
 from octitui.errors import SetupError
 from octitui.journal.nodes import AgentNode
+from octitui.skills.contents import visible_files, workspace_inputs
 from octitui.skills.sandbox_tools import SkillBox
 from octitui.skills.service import Scope
 from octitui.skills.skill import Skill
-from octitui.skills.tools import script_report, visible_files, workspace_inputs
+from octitui.skills.tools import script_report
 from octitui.swarm import prompts
 from octitui.swarm.service import Swarm
 

@@ -21,14 +21,14 @@ async def _pane(app: "OctituiApp", select: Path | None = None) -> "SkillsPane":
     pane = await app.desk.open(
         SkillsPane, focus=app.desk.shown.tab != "skills" or app.desk.prompt.has_focus
     )
-    await pane.reload(select)
+    await pane.browser.reload(select)
     return pane
 
 
 async def _named(app: "OctituiApp", name: str) -> tuple["SkillsPane", "Entry"]:
     entry = (await app.engine.skills.library.shelf()).entry(name) if name else None
     pane = await _pane(app, entry.skill.folder if entry else None)
-    if not (entry := entry or pane.chosen):
+    if not (entry := entry or pane.view.entry):
         raise SetupError("No skill is chosen. Name one, or choose it in the list.")
     return pane, entry
 
@@ -36,8 +36,8 @@ async def _named(app: "OctituiApp", name: str) -> tuple["SkillsPane", "Entry"]:
 async def _edit_folder(app: "OctituiApp", folder: Path) -> None:
     app.engine.skills.library.expire()
     pane = await _pane(app, folder)
-    if pane.list.chosen:
-        await pane.edit(pane.list.chosen.entry)
+    if pane.browser.entry:
+        await pane.edit(pane.browser.entry)
 
 
 @action("skills", "f4,alt+3", "[skill]")
@@ -80,7 +80,7 @@ async def edit(app: "OctituiApp", argument: str) -> None:
 @action("skill-file", usage="[path]")
 async def file(app: "OctituiApp", argument: str) -> None:
     """Edit another of the skill's files, or a new one."""
-    from octitui.skills.tools import visible_files
+    from octitui.skills.contents import visible_files
     from octitui.tui.dialogs.picker import Option, Picker, among
 
     pane, entry = await _named(app, "")
@@ -112,7 +112,7 @@ async def should_not(app: "OctituiApp", argument: str) -> None:
 async def _list_request(app: "OctituiApp", request: str, is_wanted: bool) -> None:
     if not request:
         raise SetupError("Add the request, in the words that a user would type.")
-    await (await _pane(app)).list_request(request, is_wanted)
+    await (await _pane(app)).workbench.list_request(request, is_wanted)
 
 
 @action("skill-switch", usage="[skill]")
@@ -120,7 +120,7 @@ async def switch(app: "OctituiApp", argument: str) -> None:
     """Switch a skill off, or on again."""
     pane, entry = await _named(app, argument)
     app.flash(await app.engine.skills.switch(entry.skill.name, on=entry.bar == "off"))
-    await pane.reload()
+    await pane.browser.reload()
 
 
 @action("assign")
@@ -178,7 +178,7 @@ async def remove(app: "OctituiApp", argument: str) -> None:
         backup = await asyncio.to_thread(installing.remove, app.engine.skills, entry)
         app.tell(f"Removed {entry.skill.name}. Its last copy is in {backup}.")
         pane.show_list()
-        await pane.reload()
+        await pane.browser.reload()
 
 
 @action("skill-index")
@@ -218,11 +218,15 @@ async def try_it(app: "OctituiApp", argument: str) -> None:
     if app.desk.shown.tab != "skills" or not typed:
         return await show_result(app, "try", argument)
     pane, entry = await _to_bench(app, name, "try")
-    draft, _ = await asyncio.to_thread(draft_of, app.engine, entry.skill.folder, pane.drafts)
-    pane.bench.say("try", [])
-    await asyncio.wait([start_trying(app.engine, app.session, draft, typed, pane.bench.show_turn)])
-    if pane.bench.tried:
-        await pane.bench.show_files(pane.bench.tried)
+    draft, _ = await asyncio.to_thread(
+        draft_of, app.engine, entry.skill.folder, pane.workbench.drafts
+    )
+    pane.workbench.bench.say("try", [])
+    await asyncio.wait(
+        [start_trying(app.engine, app.session, draft, typed, pane.workbench.bench.show_turn)]
+    )
+    if pane.workbench.bench.tried:
+        await pane.workbench.bench.show_files(pane.workbench.bench.tried)
     return None
 
 
@@ -232,10 +236,10 @@ async def _to_bench(app: "OctituiApp", name: str, view: str) -> tuple["SkillsPan
         pane, entry = await _named(app, name)
     if entry.bar == "untrusted":
         raise SetupError(entry.reason)
-    if not pane.open or pane.open.skill.path != entry.skill.path:
+    if pane.view is pane.browser or pane.view.entry is not entry:
         await pane.edit(entry)
-    pane.bench.switch(view)
-    app.screen.set_focus(pane.bench.rows)
+    pane.workbench.bench.switch(view)
+    app.screen.set_focus(pane.workbench.bench.rows)
     return pane, entry
 
 
@@ -246,17 +250,17 @@ async def test(app: "OctituiApp", argument: str) -> None:
     from octitui.tui.skills.flows import plan_tests
 
     pane, entry = await _to_bench(app, argument, "tests")
-    if pane.testing:
+    if pane.workbench.testing:
         raise OctituiError("Tests are running already. In the Tests view, x stops them.")
     if plan := await plan_tests(app, entry.skill):
         draft, scratch = await asyncio.to_thread(
-            draft_of, app.engine, entry.skill.folder, pane.drafts
+            draft_of, app.engine, entry.skill.folder, pane.workbench.drafts
         )
-        pane.testing = asyncio.current_task()
+        pane.workbench.testing = asyncio.current_task()
         try:
-            await Trials(app.engine, draft, scratch, plan).run(pane.bench.show_results)
+            await Trials(app.engine, draft, scratch, plan).run(pane.workbench.bench.show_results)
         finally:
-            pane.testing = None
+            pane.workbench.testing = None
 
 
 @action("evolve", usage="[skill]")

@@ -6,9 +6,9 @@ from functools import partial
 from octitui.display import count, one_line
 from octitui.errors import FileError
 from octitui.skills.adapters import adapter_of
+from octitui.skills.contents import visible_files
 from octitui.skills.evolution import proposal_file
 from octitui.skills.service import Listing, Skills
-from octitui.skills.tools import visible_files
 from octitui.tui.text.blocks import GAP, Block, MarkdownBlocks, text_blocks
 from octitui.tui.text.lines import Line, indent, wrap
 from octitui.tui.themes import Palette
