@@ -175,11 +175,9 @@ class Trials:
         assert session.access
         await asyncio.to_thread(self._collect, node, session.access.workspace)
         for scorer in case.checks:
-            failures, text = (
-                await score(agent, (scorer,), shell),
-                msgspec.json.encode(scorer).decode(),
-            )
-            trial.checks.append(Check(text, not failures, failures[0].reason if failures else ""))
+            reasons = [each.reason for each in await score(agent, (scorer,), shell)]
+            text = " ".join(map(str, msgspec.to_builtins(scorer).values()))
+            trial.checks.append(Check(text, not reasons, "".join(reasons).partition(": ")[2]))
         if case.sentences:
             trial.checks += await self._judge(agent, case, session.access.workspace)
         if failed := [check.text for check in trial.checks if not check.passed]:

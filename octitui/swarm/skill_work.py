@@ -91,7 +91,7 @@ class SkillWork:
             session = await self._swarm.open_session(found[0].id)
         sent = _messages(session) if session else ()
         turn = next((each for each in sent if query.strip() in ("", each.start.task.strip())), None)
-        if not (query := query.strip() or (turn.start.task if turn else "")):
+        if not (query := query.strip() or (request_of(turn) if turn else "")):
             raise SetupError(
                 "There is no earlier message to explain. Add a request after the name."
             )
@@ -103,10 +103,7 @@ class SkillWork:
         await self._skills.note_turn(session, root)
         if session.access:
             return
-        # `ask` has a question of its own for the thumb.
-        is_routed = root.start.task == request_of(root) and any(
-            s.by == "router" for s in root.tool_steps
-        )
+        is_routed = any(step.by == "router" for step in root.tool_steps)  # `ask` asks by itself
         used = ", ".join(self._skills.used_in(root))
         if used and not is_routed and self._swarm.turns.is_attended:
             session.show(

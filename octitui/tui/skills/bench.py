@@ -118,7 +118,8 @@ class Bench(Frame):
         room = max(2, self.size.height - (summary_rows if self.view == "tests" else 3))
         self.rows.styles.height = min(2 * len(self.rows.items), room - room % 2)
         tried = self.tried and [(n.status, activity(n), len(n.steps)) for n in self.tried.subtree()]
-        state = self.view, self._blocks.get(self.view), tried, [trial.is_done for trial in trials]
+        done = [trial.is_done for trial in trials]
+        state = self.view, self._blocks.get(self.view), tried, done, summary_rows
         if state != self._shown:
             self._shown = state
             self.notes.show(self._notes(), keep_place=True)

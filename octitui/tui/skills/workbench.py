@@ -57,6 +57,14 @@ class Workbench(Horizontal):
     def compose(self) -> ComposeResult:
         yield from (self._frame, self.bench)
 
+    def on_mount(self) -> None:
+        self.watch(self.editor.area, "selection", self._moved, init=False)
+
+    def _moved(self) -> None:
+        """Ranking does not wait for the pause in typing that linting waits for."""
+        if self.editor.path and self._texts.get(self.editor.path) != self.editor.area.text:
+            self._edited()
+
     @property
     def drafts(self) -> dict[Path, str]:
         """The text of each file that has unsaved edits."""
