@@ -63,6 +63,6 @@ def _lint_skill(config: Config, file: Path, text: str) -> list[Issue]:
     issues = [*skill.warnings, *(Issue(file, line, "warning", problem) for line, problem in found)]
     try:
         adapter_of(skill)
-    except FileError as error:
-        issues.append(Issue.of(error))
+    except FileError as error:  # the skill still loads, and says this when it is called
+        issues.append(Issue(error.path, error.line, "warning", error.problem))
     return issues
