@@ -57,13 +57,18 @@ def find_weights(source: str, status: Status) -> Path:
 async def fetch_files(repository: str, names: list[str]) -> AsyncGenerator[Any, None]:
     """Yields progress as [doing, done, total]."""
     status = Status(f"Looking up {repository}")
-    for name in names:
-        work = asyncio.create_task(asyncio.to_thread(_fetch, repository, status, name))
-        while not work.done():
-            yield [status.doing, status.done, status.total]
-            await asyncio.wait([work], timeout=0.2)
-        if error := work.exception():
-            raise ValueError(_reason(error))
+
+    def fetch() -> None:
+        hub.model_info(repository, timeout=5)  # offline, a download would retry for half a minute
+        for name in names:
+            _fetch(repository, status, name)
+
+    work = asyncio.create_task(asyncio.to_thread(fetch))
+    while not work.done():
+        yield [status.doing, status.done, status.total]
+        await asyncio.wait([work], timeout=0.2)
+    if error := work.exception():
+        raise ValueError(_reason(error))
 
 
 def _reason(error: BaseException) -> str:
