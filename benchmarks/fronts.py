@@ -133,7 +133,8 @@ def long(model):
     asyncio.run(add_turns(1, 1000))
     said = 1000 * len(f"{answer}Question 500")
     print(
-        f"After 1,000 turns, the journal is {Paths.find().database.stat().st_size / said:.1f} times what was said"
+        "After 1,000 turns, the journal is "
+        f"{Paths.find().database.stat().st_size / said:.1f} times what was said"
     )
     for name, options in (("A fresh chat", []), ("After 1,000 turns", ["--continue"]))[::-1]:
         with Terminal([*OCTITUI, *options]) as terminal:
@@ -145,7 +146,10 @@ def long(model):
 
 
 def litellm(model):
-    bare = f"import litellm; list(litellm.completion({CLAUDE!r}, [{{'role': 'user', 'content': 'go'}}], stream=True))"
+    bare = (
+        f"import litellm; list(litellm.completion({CLAUDE!r}, "
+        f"[{{'role': 'user', 'content': 'go'}}], stream=True))"
+    )
     print(
         f"Importing litellm and making one call: {best_seconds([sys.executable, '-c', bare]):.2f} s"
     )
@@ -158,7 +162,8 @@ def litellm(model):
             time.sleep(wait)
             first, later = (shown - entered for entered, shown in (chat.turn(), chat.turn()))
             print(
-                f"After {wait} s of typing: first answer in {first * 1000:.0f} ms, the next in {later * 1000:.0f} ms, {terminal.usage()[1]:.0f} MB"
+                f"After {wait} s of typing: first answer in {first * 1000:.0f} ms, the "
+                f"next in {later * 1000:.0f} ms, {terminal.usage()[1]:.0f} MB"
             )
 
 
@@ -168,9 +173,14 @@ def tokens(model):
     for message in ("Thanks!", "Fix the failing test"):
         subprocess.run([*OCTITUI, "run", message], capture_output=True, check=True)
         body = model.requests[-1]["body"]
-        texts = body["messages"][0]["content"], json.dumps(body.get("tools", []), separators=(",", ":"))
+        texts = (
+            body["messages"][0]["content"],
+            json.dumps(body.get("tools", []), separators=(",", ":")),
+        )
         system, tools = (token_counter("gpt-4", text=text) for text in texts)
-        print(f'"{message}": {system} tokens of prompt, {tools} of {len(body.get("tools", []))} tools')
+        print(
+            f'"{message}": {system} tokens of prompt, {tools} of {len(body.get("tools", []))} tools'
+        )
 
 
 if __name__ == "__main__":

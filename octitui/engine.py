@@ -202,4 +202,6 @@ class Engine(Swarm):
             with suppress(OctituiError):
                 await self.models.prepare(lane.primary, session.show_progress)
             session.show_progress("")
-        await self.skills.library.shelf()
+        await self.journal.is_running(session.id)  # loads the library for locks
+        await asyncio.to_thread(lambda: [tool.schema for tool in self.toolbox.ready])
+        await self.skills.offers.warm_up(session)

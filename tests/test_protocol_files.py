@@ -125,6 +125,11 @@ WARNINGS = {
     "in kebab-case": {"tools": {"findOrder": {"description": "x"}}},
     "{{WHO}} stays as written": with_system("{{WHO}}"),
     "uses dot access": with_system("{{WHO.name}}"),
+    "only #if, else if and else": with_system("{{#each ITEMS}}"),
+    "The call will fail": {
+        "tools": ORDERS,
+        **with_block(block="tool-call", tool="find-order", input={"orderNo": "one"}),
+    },
     "Add it to variables": with_block(**ANSWER, output="SAID"),
     "is passed as text": {
         "tools": ORDERS,

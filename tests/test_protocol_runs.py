@@ -212,6 +212,15 @@ async def test_a_tool_call_block_feeds_the_reply_or_ends_the_execution(chat):
     assert "Look: find-order has nothing to run" in root.error
 
 
+async def test_a_long_result_is_cut_only_if_the_protocol_says_so(chat):
+    chat.model.rules.append({"role": "user", "calls": [call("find-order", orderNo=7)]})
+    for cap in ({}, {"maxToolOutputTokens": 100}):
+        folder = write_protocol(tools=ORDERS, agent={"tools": ["find-order"]} | cap)
+        await (await bound(chat, folder, tools={"find-order": lambda **_: "x" * 90_000})).say()
+    whole, cut = (each["last"] for each in chat.model.requests[1::2])
+    assert (len(whole), len(cut) < 500, "read_file" in cut) == (90_000, True, False)
+
+
 async def test_a_structured_reply_is_checked(chat):
     pets = {name: {"kind": TEXT | {"const": name}} for name in ("Cat", "Dog")}
     types = pets | {

@@ -93,6 +93,22 @@ async def test_forms_values_and_a_result_typed_by_the_user(open_app, model):
         assert app.state.turns[0].start.trigger.input == {"NO": 7, "RUSH": True}
 
 
+async def test_results_are_asked_for_one_at_a_time(open_app, model):
+    tools = {"first": {"description": "x", "display": "hidden"}, "second": {"description": "x"}}
+    folder = write_protocol(tools=tools, agent={"tools": list(tools)})
+    model.rules.append({"role": "user", "calls": [call(name) for name in tools]})
+    async with open_app() as app:
+        await app.app.engine.open_protocol(folder, session=app.app.session)
+        await app.send("go")
+        for name in tools:
+            await app.sees(f"{name} has nothing to run")
+            assert app.screen().count("has nothing to run") == 1
+            await app.send(f"for {name}")
+        await until(lambda: not app.app.session.busy)
+    results = model.requests[1]["body"]["messages"][-2:]
+    assert [each["content"] for each in results] == ["for first", "for second"]
+
+
 async def test_each_display_mode_shows_only_its_share(open_app, model):
     modes = "hidden", "name", "description", "title", "stream"
     tools = {

@@ -8,7 +8,7 @@ import uuid
 from octitui.journal.files import path_of
 from tests.docker_image import docker
 from tests.helpers import OCTITUI, call, on, until
-from tests.protocol_kit import bound, write_protocol
+from tests.protocol_kit import bound, write_files, write_protocol
 
 SKILL = "---\nname: kit\ndescription: Has scripts.\n{}---\nRun {{baseDir}}/scripts/go.py\n"
 
@@ -180,6 +180,23 @@ async def test_a_skill_with_secrets_has_a_sandbox_of_its_own(sandbox_image, chat
     assert chat.model.requests[0]["tools"] == [
         f"octavus_skill_{name}" for name in ("read", "list", "run")
     ]
+
+
+async def test_a_secret_is_masked_in_names_and_where_output_is_cut(sandbox_image, chat):
+    script = "import os\nkey = os.environ['TEA_PIN']\nopen(f'/output/{key}.txt', 'w')\n"
+    script += "print('x' * 5990 + key + 'x' * 20000)"
+    secret = {".env": "TEA_PIN=oolongandjasmine"}
+    chat = await bound(chat, with_skill(script, "secrets:\n  - name: TEA_PIN\n", **secret))
+    [step] = await use(chat, GO)
+    assert ("bytes cut" in step.output, "oolong" in step.output + str(step.result)) == (True, False)
+
+
+async def test_attached_files_of_one_name_are_all_there(sandbox_image, chat):
+    write_files(".", {"a/n.txt": "one\n", "b/n.txt": "two\n"})
+    chat.model.rules.append({"role": "user", "calls": [bash("cat n.txt 2-n.txt")]})
+    root = await (await bound(chat, "data-analyst")).say("Compare @a/n.txt and @b/n.txt")
+    assert root.children[-1].tool_steps[0].value["stdout"] == "one\ntwo\n"
+    assert '<file path="2-n.txt">' in chat.model.requests[0]["user"]
 
 
 async def test_requirements_are_built_once_and_with_consent(sandbox_image, open_chat):

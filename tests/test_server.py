@@ -283,6 +283,25 @@ async def test_display_modes_and_workers_on_the_wire(client, shop, model, home):
     assert blocks == BLOCK * (len(blocks) // 2)
 
 
+async def test_a_socket_that_another_caller_displaces_gets_its_end(client, model):
+    model.rules.append(SLOW)
+    async with client.socket(session := await client.session("octitui")) as peer:
+        await peer.send_json({"type": "trigger", **say("go slow")})
+        await until(lambda: model.requests)
+        await client.stream(session, say("do it"))
+        assert well_ordered(await until_end(peer))[-1]["finishReason"] == "stop"
+
+
+async def test_the_history_holds_what_the_stream_showed_in_the_chat(client, shop):
+    goodbye = {"block": "add-message", "role": "assistant", "prompt": "bye"}
+    blocks = {"Ask": ASK, "Aside": ANSWER | {"independent": True}, "Answer": ANSWER, "Bye": goodbye}
+    shop(blocks=blocks, files={"prompts/bye.md": "Goodbye."})
+    events = await client.stream(session := await client.session("shop"), say("Hi"))
+    assert text_of(events) == "okokGoodbye."
+    _, answer = (await client.call(f"/api/agent-sessions/{session}?format=ui"))["messages"]
+    assert [part["text"] for part in answer["parts"]] == ["ok", "Goodbye."]
+
+
 async def test_a_providers_failure_is_a_typed_error(client, model):
     model.rules.append({"status": 429})
     error = (await client.stream(await client.session("octitui"), say("do it")))[-1]

@@ -184,7 +184,8 @@ class Gate:
             output = mask(well_formed(result.output))
         else:
             whole = await asyncio.to_thread(mask, well_formed(result.output))
-            output = await asyncio.to_thread(bounded, whole, self.config.paths.outputs, limit)
+            folder = None if context.agent.node.start.block else self.config.paths.outputs
+            output = await asyncio.to_thread(bounded, whole, folder, limit)
         return e.ToolFinished(
             context.step.number,
             outcome,

@@ -101,6 +101,8 @@ async def plan_replay(
         or (redo and agents[name].start.is_command)
     ):
         raise SetupError("No model worked there, so there is nothing to run again.")
+    if redo and redo.task and agents[name].start.block:
+        raise SetupError("A protocol's block has no task to change. Edit its prompt, then replay.")
     root = agents[name].root if name else turns[-1]
     plan = ReplayPlan(recording, root, recording.during(root), redo, check, model)
     if redo and (target := plan.target):

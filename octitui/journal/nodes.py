@@ -248,6 +248,13 @@ class AgentNode(Timed, eq=False):
         return bool(is_own and block and block.look.display == "stream") or not self.parent
 
     @property
+    def announcement(self) -> str:
+        """What an add-message block says to the user in the assistant's name."""
+        is_in_chat = self.parent and self.conversation is self.root.conversation
+        said = (each for each in self.said_by_user if is_in_chat and each.role == "assistant")
+        return next((each.shown or each.text for each in said), "")
+
+    @property
     def succeeded(self) -> bool:
         return self.status in ("ok", "cache_hit")
 

@@ -86,10 +86,18 @@ def _describe(error: BaseException) -> Json:
     return {"status": status, "message": message, "retry_after": headers.get("retry-after")}
 
 
+async def _rehearse() -> None:
+    """litellm loads much of itself during its first call. This one is sent nowhere."""
+    body = {"model": "anthropic/claude-sonnet-4-5", "stream": True, "mock_response": "ok"}
+    async for _ in complete(body | {"messages": [{"role": "user", "content": "go"}]}):
+        pass
+
+
 if __name__ == "__main__":
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     litellm.drop_params = True
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = 100_000  # a rule line in a table is not a fault
+    asyncio.run(_rehearse())
     gc.freeze()
     serve(draw, complete, embed)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
+from octitui.config.json_schema import misfit
 from octitui.config.yaml_reader import Keys
 from octitui.errors import Issue, suggest
 from octitui.protocols.protocol import Protocol
@@ -19,6 +20,7 @@ from octitui.protocols.shapes import (
     mapping_of,
 )
 from octitui.protocols.templates import Tag, Template
+from octitui.protocols.types import Schema
 
 UPPER_SNAKE = re.compile(r"[A-Z][A-Z0-9_]*")
 PROVIDER_TOOLS = ("web-search", "code-execution")
@@ -94,6 +96,10 @@ class Flow:
                 self._need_value((*keys, "uiContent"), block.ui_content)
                 for each in block.files:
                     self._need_value((*keys, "files"), each)
+                    if (value := self._declared.get(each)) and value.type in ("string", "integer"):
+                        self._warn(
+                            (*keys, "files"), f"{each} is a {value.type}. Give it the type file."
+                        )
             case "next-message" if block.response_type:
                 schema = self._protocol.types.named(
                     block.response_type, place := (*keys, "responseType")
@@ -159,7 +165,15 @@ class Flow:
             if parameters is not None and name not in parameters:
                 near = suggest(name, parameters) if parameters else "It takes none."
                 self._error(place, f'The tool has no parameter "{name}". {near}')
-            if not isinstance(source, str) or self._is_value(source):
+            if self._is_value(source):
+                continue
+            wanted = (
+                self._protocol.types.of(parameters[name])
+                if parameters and name in parameters
+                else {}
+            )
+            if not isinstance(source, str):
+                self._check_literal(place, source, wanted)
                 continue
             if re.fullmatch(r"\w+\.[\w.]+", source) and self._is_value(source.partition(".")[0]):
                 self._error(
@@ -171,9 +185,15 @@ class Flow:
                     place,
                     f'"{source}" is passed as text. If it is a value, declare it.',
                 )
+            else:
+                self._check_literal(place, source, wanted)
         for name, parameter in (parameters or {}).items():
             if name not in given and not parameter.optional and parameter.default is None:
                 self._error((*keys, "input"), f'The tool needs "{name}". Add it to input.')
+
+    def _check_literal(self, keys: Keys, literal: Any, schema: Schema) -> None:
+        if literal is not None and (problem := misfit(literal, schema)):
+            self._warn(keys, f"The call will fail: {problem}. Correct the value.")
 
     def check_thread(self, keys: Keys, thread: Thread) -> None:
         document, is_main = self._document, keys == ("agent",)
@@ -248,6 +268,8 @@ class Flow:
         ) -> None:
             self._protocol.issues.append(Issue(tag.file, tag.line, severity, message, user))
 
+        for tag in template.strays:
+            report(tag, f"{tag.written} stays as written. There are only #if, else if and else.")
         for tag in template.placeholders:
             if "." in tag.content:
                 report(

@@ -18,7 +18,7 @@ from octitui.protocols.built_ins import image_tool
 from octitui.protocols.shapes import KINDS, Block, Blocks, Thread, Value, mapping_of
 from octitui.protocols.templates import as_text
 from octitui.protocols.threads import block_setup, parsed_reply, reply_of, reply_setup, settings_of
-from octitui.protocols.toolkit import Toolkit
+from octitui.protocols.toolkit import Toolkit, distinct_names
 from octitui.protocols.values import Scope, Values, checked, files_in
 from octitui.swarm.attachments import attach_file
 
@@ -55,8 +55,12 @@ class Execution:
             await self._toolkit.close()
         if self._protocol.is_worker:
             return as_text(self.result) if self.result is not None else ""
-        replies = (n for n in self._owner.node.children if n.role == "next-message")
-        return "\n\n".join(node.output for node in replies if node.speaks_in_chat)
+        children = self._owner.node.children
+        said = (
+            n.output if n.role == "next-message" and n.speaks_in_chat else n.announcement
+            for n in children
+        )
+        return "\n\n".join(filter(None, said))
 
     @property
     def result(self) -> Any:
@@ -151,9 +155,10 @@ class Execution:
                 self._owner.gate.config,
                 self._lane(self._thread(thread).settings).primary,
             )
-            files = self._files(block.files)
+            history = self._session.state.thread(self._owner.node, thread).history
+            names = distinct_names(history, files := self._files(block.files))
             return files, [
-                attach_file(config, path_of(self._outputs, f), model, f.name) for f in files
+                attach_file(config, path_of(self._outputs, f), model, names[f.id]) for f in files
             ]
 
         await self._node(name, block_setup(block.kind), e.Block(block.look(name), thread), work)

@@ -80,7 +80,7 @@ class Protocols:
         input: Mapping[str, Any] | None = None,
         handlers: Handlers | None = None,
     ) -> Host:
-        """Inputs that the session has already keep their values."""
+        """A session may gain inputs, but none of them changes."""
         protocol, workspace = entry.usable(), self.parts.config.paths.workspace
         earlier = self.hosts[session].chosen if session in self.hosts else session.state.protocol
         if session.state.turns and not (earlier and earlier.slug == protocol.slug):
@@ -90,8 +90,16 @@ class Protocols:
         is_inside = entry.folder.is_relative_to(workspace)
         folder = entry.folder.relative_to(workspace) if is_inside else entry.folder
         given = {
-            k: v for k, v in (input or {}).items() if k in protocol.document.input and v is not None
+            k: v
+            for k, v in (input or {}).items()
+            if k in protocol.document.input and v is not None and not protocol.is_worker
         }
+        if changed := [
+            k for k, v in (earlier.input if earlier else {}).items() if given.get(k, v) != v
+        ]:
+            raise SetupError(
+                f"{changed[0]} was set when this session began. Start a new one to change it."
+            )
         chosen = ProtocolChosen(
             protocol.slug, folder.as_posix(), given | (earlier.input if earlier else {})
         )

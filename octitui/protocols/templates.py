@@ -12,6 +12,7 @@ from octitui.errors import FileError, suggest
 MAX_CHARACTERS, MAX_NESTING = 2_000_000, 30
 _TAG = re.compile(r"\{\{([^{}\n]{1,500})\}\}")
 _NAME = re.compile(r"[A-Za-z_]\w*(\.[\w.]+)?")
+_OF_OTHER_TEMPLATES = re.compile(r"#\w|else\w|elif\b")
 _CONDITION = re.compile(r"""(!)?\s*(\w+)|(\w+)\s*([=!])=\s*(?:"([^"]*)"|'([^']*)')""")
 
 
@@ -57,6 +58,7 @@ class Template:
         """`texts` and `files` hold every prompt by name. Raises FileError."""
         self.includes: set[str] = set()
         self.placeholders: list[Tag] = []
+        self.strays: list[Tag] = []  # they look like logic, and are only text
         self.conditions: list[Condition] = []
         self._texts, self._files, self._size = texts, files, 0
         self._pieces = self._parse(self._expand([name]))
@@ -113,6 +115,7 @@ class Template:
                 self.placeholders.append(token)
                 pieces.append(token)
             else:
+                self.strays += [token] * bool(_OF_OTHER_TEMPLATES.match(token.content))
                 pieces.append(token.written)
         if opened:
             raise opened[-1][0].fault(f"{opened[-1][0].written} is never closed. Add {{{{/if}}}}.")

@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from octitui.agent.loop import Agent
-from octitui.agent.outputs import MAX_RESULT_CHARACTERS
 from octitui.agent.setup import Abilities, AgentFailedError, AgentSetup, Part, Prompt
 from octitui.agent.tool import Tool
 from octitui.config.json_schema import misfit
@@ -22,7 +21,7 @@ from octitui.protocols.types import Schema
 from octitui.protocols.values import Scope
 
 DEFAULT_STEPS, CHARACTERS_PER_TOKEN = 10, 4
-MAX_VALUE_CHARACTERS = 4_000_000  # of a result that goes to a variable
+MAX_VALUE_CHARACTERS = 4_000_000  # of a result; a model's window may allow fewer
 
 
 @dataclass
@@ -121,5 +120,5 @@ def reply_setup(
         return Prompt([system, *kit.guides], tools, options, thread.cache)
 
     tokens = thread.max_tool_output_tokens
-    limit_in_characters = tokens * CHARACTERS_PER_TOKEN if tokens else MAX_RESULT_CHARACTERS
+    limit_in_characters = tokens * CHARACTERS_PER_TOKEN if tokens else MAX_VALUE_CHARACTERS
     return block_setup("next-message", lane, prompt, limit_in_characters)

@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from octitui.agent.session import Session
 from octitui.agent.setup import Part
 from octitui.agent.tool import Arguments, DeclaredTool, ToolContext, ToolResult
 from octitui.errors import OctituiError
-from octitui.journal.events import Look
+from octitui.journal.events import File, Look
 from octitui.journal.files import path_of
 from octitui.journal.nodes import Message
 from octitui.protocols.built_ins import (
@@ -30,6 +31,19 @@ if TYPE_CHECKING:
 
 CallWorker = Callable[[str, ToolContext, Arguments], Awaitable[ToolResult]]
 _CODE_EXECUTION = ("code_execution", "bash_code_execution", "text_editor_code_execution")
+
+
+def _attached(history: Sequence[object]) -> list[File]:
+    return [file for each in history if isinstance(each, Message) for file in each.files]
+
+
+def distinct_names(history: Sequence[object], more: Sequence[File] = ()) -> dict[str, str]:
+    """By id, what the model and the sandbox call a thread's files. A second a.txt is 2-a.txt."""
+    names: dict[str, str] = {}
+    for file in {each.id: each for each in (*_attached(history), *more)}.values():
+        options = (f"{number}-" * (number > 1) + file.name for number in count(1))
+        names[file.id] = next(name for name in options if name not in names.values())
+    return names
 
 
 class Toolkit:
@@ -135,8 +149,8 @@ class Toolkit:
         if not (self._box and thread.skills):
             return
         document, outputs = self.protocol.document, self.service.parts.config.paths.outputs
-        messages = (each for each in history if isinstance(each, Message))
-        self._box.inputs |= {f.name: path_of(outputs, f) for each in messages for f in each.files}
+        names = distinct_names(history)
+        self._box.inputs |= {names[f.id]: path_of(outputs, f) for f in _attached(history)}
         timeout = thread.sandbox_timeout or (document.agent and document.agent.sandbox_timeout)
         kit.guides.append(Part("protocol skills", self._box.guide(thread.skills)))
         looks = {name: document.skills[name].look(name) for name in thread.skills}

@@ -105,9 +105,7 @@ class Triggers:
             if not (field := message_input(protocol, name)):
                 raise InputError(f"{name or protocol.slug} has no text input. Use /trigger.")
             given = given | {field: message}
-        if protocol.is_worker:
-            given = host.chosen.input | given
-        else:
+        if not protocol.is_worker:
             try:
                 checked(protocol, protocol.document.input, host.chosen.input)
             except InputError as error:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from octitui.sandbox.links import Link
     from octitui.sandbox.sandbox import Sandbox
 
-MAX_OPEN = 16
+MAX_OPEN = 64
 _PIP_VARIABLES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST")
 
 
@@ -102,7 +102,9 @@ class Sandboxes:
 
         self._open = [each for each in self._open if each.is_open]
         if len(self._open) >= MAX_OPEN:
-            raise SandboxError(f"{MAX_OPEN} sandboxes are open already. Try again shortly.")
+            raise SandboxError(
+                f"{MAX_OPEN} sandboxes are open already. Try again once a run has ended."
+            )
         starting = asyncio.create_task(start())
         try:
             return await asyncio.shield(starting)

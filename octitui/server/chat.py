@@ -59,8 +59,7 @@ class Chat:
                 )
             start = partial(self._engine.send, self.session, text)
         async with self.turns:
-            if self._reader and self._reader.is_socket:
-                self.leave(self._reader)
+            self.leave(reader)  # a socket would take the old stream's end for the new one's
             await self.stop()
             self._turn = start()
             self._wire, self._reader, self._is_starting = None, reader, True

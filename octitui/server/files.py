@@ -98,6 +98,8 @@ async def upload(request: Request) -> Response:
     if int(until) < time.time():
         raise RefusedError(403, "This link has expired. Ask for another.")
     data = await raw_body(request, int(size))
+    if len(data) < int(size):
+        raise RefusedError(400, f"The file was announced with {size} bytes, and {len(data)} came.")
     path = path_of(chats_of(request).engine.config.paths.outputs, file)
     try:
         await asyncio.to_thread(path.parent.mkdir, parents=True)

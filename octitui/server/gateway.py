@@ -1,6 +1,7 @@
 """The /agent routes: ask a question, and the skill that fits answers it."""
 
 import asyncio
+import re
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -31,11 +32,15 @@ MAX_METADATA_BYTES = 64_000
 
 
 class _Register(msgspec.Struct):
-    email: Annotated[str, msgspec.Meta(pattern=r"\A[\w.+'-]+@[\w.-]+\Z", max_length=254)]
+    email: str
+
+    def __post_init__(self) -> None:
+        if len(self.email) > 254 or not re.fullmatch(r"[\w.+'-]+@[\w.-]+", self.email):
+            raise ValueError("email must be an address, as in name@example.com")
 
 
 class _Ask(msgspec.Struct, rename="camel"):
-    query: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    query: str
     agent_id: Annotated[str, msgspec.Meta(max_length=100)] | None = None
     session_id: str | None = None
     metadata: Json | None = None

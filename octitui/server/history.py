@@ -60,7 +60,12 @@ def ui_messages(chat: Chat) -> Iterator[Json]:
     for root in chat.session.state.turns:
         name, at = execution_id(chat.session, root), iso(root.start.at)
         on_main = (n for n in (root, *root.children) if n.conversation is root.conversation)
-        said = [each for node in on_main for each in node.said_by_user if each.role != "system"]
+        said = [
+            each
+            for node in on_main
+            for each in node.said_by_user
+            if each.role == "user" or node is root
+        ]
         for number, message in enumerate(said):
             parts = [event("text", text=message.shown or message.text, status="done")]
             parts += [file_part(file, chat.link) | {"type": "file"} for file in message.files]
@@ -85,6 +90,8 @@ def ui_messages(chat: Chat) -> Iterator[Json]:
 def _parts(node: AgentNode, link: Link) -> Iterator[Json]:
     if not (block := block_of(node)):
         return
+    if node.announcement:
+        yield event("text", text=node.announcement, status="done")
     thread = {} if block.thread in ("", "main") else {"thread": block.thread}
     if (
         node.role in ("set-resource", "serialize-thread", "run-worker")
@@ -101,7 +108,11 @@ def _parts(node: AgentNode, link: Link) -> Iterator[Json]:
     for step in node.steps:
         if isinstance(step, ToolStep):
             yield from (part | thread for part in _call_parts(step, link))
-        elif block.look.display == "stream" and not step.is_aside:
+        elif (
+            block.look.display == "stream"
+            and (thread or not block.independent)
+            and not step.is_aside
+        ):
             yield from (part | thread for part in _reply_parts(step, block))
     if node.given_output and not node.parent:
         yield event("text", text=node.given_output, status="done")

@@ -20,7 +20,7 @@ from octitui.server.wire import Json
 from octitui.swarm.pipelines.cards import answers, describe, read_decision
 from octitui.swarm.pipelines.plans import Stage
 
-Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class _New(msgspec.Struct, rename="camel", forbid_unknown_fields=True):

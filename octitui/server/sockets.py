@@ -18,7 +18,7 @@ from octitui.server.guard import MAX_BODY_BYTES, chats_of, first_of, parse, repl
 from octitui.server.keys import Key
 from octitui.server.outbox import Outbox
 from octitui.server.sessions import STALLED_SECONDS, Execute, execute
-from octitui.server.wire import EVENT_TYPES, Json, refusal
+from octitui.server.wire import OWN_TYPES, Json, refusal
 
 KEY_SECONDS, HEARTBEAT_SECONDS, POLICY_VIOLATION = 10, 25, 1008
 
@@ -106,7 +106,7 @@ class Peer:
             await self._chats.keys.count(key)
             message.tool_results = (message.tool_results or []) if kind == "continue" else None
             await execute(self._chats, key, chat, message, self._outbox)
-        elif isinstance(kind, str) and not kind.startswith(EVENT_TYPES):
+        elif isinstance(kind, str) and not OWN_TYPES.fullmatch(kind):
             chat.publish(whole, self._outbox)
         else:
             raise RefusedError(400, "Give the message a type that is not one of the stream's own.")

@@ -1,5 +1,6 @@
 """The one place where the journal's events become those of the Octavus SDK 2.0."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,9 +11,9 @@ from octitui.server.errors import RefusedError
 
 Json = dict[str, Any]
 Link = Callable[[e.File], str]
-EVENT_TYPES = (
-    *("start", "finish", "error", "block-", "text-", "reasoning-", "tool-", "client-tool-"),
-    *("source", "file-available", "resource-update"),
+OWN_TYPES = re.compile(
+    r"start|finish|error|source|file-available|resource-update|(client-)?tool-request"
+    r"|(block|text|reasoning|tool-input|tool-output)-.*"
 )
 _SWARM = e.Block(e.Look("stream"), "main")
 _STREAMED = e.Look("stream")
@@ -145,6 +146,8 @@ class Wire:
                 assert isinstance(step, ModelStep)
                 yield from self._say("reasoning", step, happened.thinking)
                 yield from self._say("text", step, happened.text)
+            case e.MessageAdded() if node.announcement:
+                yield from self._whole_text(node, node.announcement)
             case e.ModelRetried():
                 yield from self._close_part()
             case e.ModelFinished():
@@ -256,17 +259,17 @@ class Wire:
         for step in [each for each in self._open_calls if each.node is node]:
             yield from self._conclude(step)
 
+    def _whole_text(self, node: AgentNode, text: str) -> Iterator[Json]:
+        yield from self._enter(node)
+        yield from self._close_part()
+        yield event("text-start", id=(part := self._new_id("text")))
+        yield event("text-delta", id=part, delta=text)
+        yield event("text-end", id=part)
+
     def _end(self) -> Iterator[Json]:
         root = self.root
         if root.given_output and not root.start.trigger:  # a command's, which no model streamed
-            yield from self._enter(root)
-            yield from self._close_part()
-            part = self._new_id("text")
-            yield from (
-                event("text-start", id=part),
-                event("text-delta", id=part, delta=root.given_output),
-            )
-            yield event("text-end", id=part)
+            yield from self._whole_text(root, root.given_output)
         yield from self._close_calls(root)
         yield from self._leave()
         steps = [step for node in root.subtree() for step in node.steps]

@@ -79,6 +79,10 @@ class Offers:
         for name in (name for name in self.pinned(session) if name not in reach):
             self._warn(session, f"{name} is pinned, but is off or gone. Unpin it: /pin {name}")
 
+    async def warm_up(self, session: Session) -> None:
+        if (await asyncio.to_thread(self._read, session)).is_large:
+            await (await self._skills.router()).keywords()
+
     def _read(self, session: Session) -> _Turn:
         self._skills.library.read()
         reach, pinned, turn = self._skills.within_reach(session), self.pinned(session), _Turn()

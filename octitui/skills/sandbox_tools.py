@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -13,12 +14,15 @@ from octitui.display import as_json, duration
 from octitui.errors import suggest
 from octitui.journal.events import File
 from octitui.journal.files import save_file
+from octitui.sandbox.guest import MAX_FILES
 from octitui.sandbox.sandbox import Sandbox
 from octitui.sandbox.service import Sandboxes
+from octitui.skills.contents import visible_files
 from octitui.skills.skill import Skill
 
 DEFAULT_SECONDS, MAX_SKILL_BYTES = 300.0, 200 * 2**20
 _INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node"}
+_CUT = re.compile(r"(\n\[\d+ bytes cut\..*\]\n)")
 _GUIDE = """\
 You have skills. Before you use one, read its instructions with octavus_skill_read, and follow \
 them. Code runs in a sandbox, where each skill's folder is /skills/<name> and the current one is \
@@ -27,14 +31,7 @@ outlasts this request. The skills:"""
 
 
 def _files_of(skill: Skill) -> dict[str, Path]:
-    """Hidden files hold keys and history, and a link may lead anywhere."""
-    folder = skill.folder.resolve()
-    found = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*"))}
-    return {
-        name: path
-        for name, path in found.items()
-        if "/." not in f"/{name}" and path.is_file() and path.resolve() == path
-    }
+    return {name: skill.folder / name for name in visible_files(skill)}
 
 
 def _requirements(skill: Skill) -> str:
@@ -197,10 +194,12 @@ class SkillBox:
         files = await _deliver(ctx, sandbox, secrets)
         note = f"\nStopped at the limit of {duration(seconds)}." * (run.exit_code is None)
         note += "\nKilled. It may have run out of memory." * (run.exit_code == -9)
+        if len(files) == MAX_FILES:
+            note += f"\nOnly {MAX_FILES} files are delivered at a time. Put them in an archive."
         result = {
             "exitCode": 124 if run.exit_code is None else run.exit_code,
-            "stdout": _masked(run.stdout.encode(), secrets).decode(),
-            "stderr": _masked(f"{run.stderr}{note}".encode(), secrets).decode(),
+            "stdout": _masked_text(run.stdout, secrets),
+            "stderr": _masked_text(run.stderr, secrets) + note,
             "files": [file.name for file in files],
         }
         return ToolResult.of(result, failed=run.exit_code != 0, is_bounded=True, files=files)
@@ -225,9 +224,19 @@ def _masked(data: bytes, secrets: Mapping[str, str]) -> bytes:
     return data
 
 
+def _masked_text(text: str, secrets: Mapping[str, str]) -> str:
+    """Where long output was cut, a secret may have been cut in two, so its edges go as well."""
+    text, longest = _masked(text.encode(), secrets).decode(), max(map(len, ["", *secrets.values()]))
+    head, *cut = _CUT.split(text, maxsplit=1)
+    return f"{head[: max(0, len(head) - longest)]}{cut[0]}{cut[1][longest:]}" if cut else text
+
+
 async def _deliver(
     ctx: ToolContext, sandbox: Sandbox, secrets: Mapping[str, str]
 ) -> tuple[File, ...]:
     found, outputs = await sandbox.new_files(), ctx.config.paths.outputs
-    saved = (save_file(outputs, name, _masked(data, secrets)) for name, data in found.items())
+    saved = (
+        save_file(outputs, _masked_text(name, secrets), _masked(data, secrets))
+        for name, data in found.items()
+    )
     return await asyncio.to_thread(tuple, saved)

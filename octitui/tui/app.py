@@ -290,6 +290,8 @@ class OctituiApp(App[str], inherit_bindings=False):
         # The pane's keys are taken here, one by one. In a burst such as "/continue", the first
         # moves the focus to the prompt, and the letters after it must not act as the pane's keys.
         is_new_key = isinstance(event, events.Key) and not event.is_forwarded
+        if is_new_key and isinstance(event, events.Key):
+            self._frames.note_key(is_typing=event.is_printable or event.key == "backspace")
         pane = self.desk.shown if is_new_key and len(self.screen_stack) == 1 else None
         is_inside = pane and self.focused and pane in self.focused.ancestors
         if pane and is_inside and isinstance(event, events.Key) and await pane.take_key(event):

@@ -40,12 +40,14 @@ def block_entry(node: AgentNode, fold: Fold) -> list[Block]:
     return [row, *(MarkdownBlocks(BODY).of(node.output) if fold.is_open else ())]
 
 
-def call_entry(step: ToolStep, fold: Fold) -> list[Block]:
+def call_entry(step: ToolStep, fold: Fold, is_asked: bool) -> list[Block]:
     assert step.look
     display, label, status = step.look.display, step.look.label, step_status(step)
-    if step.request and status == "running":
+    if step.request and is_asked:
         question = text_blocks(_QUESTION.format(tool=step.request.tool), "guide", MARGIN)
         return [_row(step.request.tool, "asking", 0), *call_blocks(step, BODY), *question]
+    if step.request and status == "running":
+        return [_row(step.request.tool, "pending", 0)]
     if display == "hidden":
         return []
     if display != "stream":

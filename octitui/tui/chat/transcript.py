@@ -68,9 +68,9 @@ class Transcript(Document):
 
         if not (view := self._views.get(id(entry))):
             view = self._views[id(entry)] = _View()
-        if view.look != (
-            look := (item, is_open, _progress_of(entry), [bool(f[2]) for f in self._files(entry)])
-        ):
+        previews = [bool(picture) for *_, picture in self._files(entry)]
+        look = item, is_open, _progress_of(entry), previews, entry in self._state.awaited[:1]
+        if view.look != look:
             fold = entries.Fold(is_open, partial(self._set_open, id(entry)))
             view.look, view.blocks = look, self._make_blocks(item, entry, view, fold)
         return view.blocks
@@ -89,7 +89,12 @@ class Transcript(Document):
                     view.markdown, view.retries = MarkdownBlocks(entries.MARGIN), item.retries
                 return entries.reply_blocks(item, view.markdown, fold)
             case ToolStep():
-                call = (call_entry if item.look else entries.tool_blocks)(item, fold)
+                is_asked = item in self._state.awaited[:1]
+                call = (
+                    call_entry(item, fold, is_asked)
+                    if item.look
+                    else entries.tool_blocks(item, fold)
+                )
                 files = [
                     block for each in self._files(item) for block in entries.file_blocks(*each)
                 ]
