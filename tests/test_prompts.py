@@ -1,4 +1,6 @@
 import base64
+import itertools
+import json
 import subprocess
 
 import pytest
@@ -82,6 +84,16 @@ async def test_layers_come_in_order_stay_the_same_and_children_get_no_persona(ch
     assert (later["system"], later["body"]["tools"]) == (first["system"], first["body"]["tools"])
     assert "Octipus" not in child["system"] and "Use tabs." in child["system"]
     assert "create_pipeline" not in child["tools"]
+
+
+async def test_each_request_begins_with_the_bytes_of_the_one_before(chat, open_chat):
+    await chat.use(call("write_file", path="a.txt", content="a"), call("list_dir"))
+    await chat.use(call("tasks__create", title="Buy tea"), call("shell", command="true"))
+    await (await open_chat(session=chat.session.id)).say("go on with the work")
+    bodies = [each["body"] for each in chat.model.requests]
+    texts = [json.dumps([body["tools"], *body["messages"]]).removesuffix("]") for body in bodies]
+    assert len(texts) == 5
+    assert all(later.startswith(earlier) for earlier, later in itertools.pairwise(texts))
 
 
 async def test_agents_md_cannot_link_to_a_file_elsewhere(chat, workspace, tmp_path):

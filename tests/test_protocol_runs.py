@@ -169,6 +169,9 @@ async def test_a_projects_protocol_and_an_unnamed_folder_run_no_code(open_chat, 
     chat = await open_chat(yes=True)
     with pytest.raises(SetupError, match="not trusted"):
         await bound(chat, "shop")
+    write_protocol("explainer", **WITH_ORDERS, files=code)
+    with pytest.raises(SetupError, match="could mean"):
+        await bound(chat, "explainer")
     named = await bound(chat, write_protocol("other", **WITH_ORDERS, files=code))
     await named.say()
     later = await open_chat(session=named.session.id, yes=True)

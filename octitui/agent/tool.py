@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Effect = Literal["read", "edit", "run", "send", "delegate"]
 Arguments = dict[str, Any]
+_UNSAID = ("title", "additionalProperties", "anyOf", "minLength", "maxLength", "minimum")
 
 
 class ToolError(Exception):
@@ -134,7 +135,7 @@ class Tool:
             " ".join(each.split()) for each in (self.function.__doc__ or "").split("\n\n")
         ]
         if brief:
-            kept = (*parameters["required"], *self.paths)
+            kept = (*parameters.get("required", ()), *self.paths)
             parameters["properties"] = {
                 name: {"type": each["type"]}
                 for name, each in parameters["properties"].items()
@@ -194,12 +195,11 @@ def tool(family: str, effect: Effect, **options: Any) -> Callable[[Callable[...,
 
 
 def _plain(schema: Any, definitions: dict[str, Any]) -> Any:
-    """The schema without references, nulls and titles: they cost tokens and trip some servers."""
+    """Without references, nulls, titles and obvious bounds: they cost tokens, or trip servers."""
     if "$ref" in schema:
         definition = definitions[schema["$ref"].rsplit("/", 1)[1]]
         return _plain({k: v for k, v in definition.items() if k != "description"}, definitions)
-    unwanted = ("title", "additionalProperties", "anyOf")
-    plain = {k: v for k, v in schema.items() if k not in unwanted and (k != "default" or v)}
+    plain = {k: v for k, v in schema.items() if k not in _UNSAID and (v or k == "properties")}
     if options := [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]:
         plain |= _plain(options[0], definitions)
     if "enum" in plain:

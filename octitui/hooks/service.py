@@ -54,7 +54,7 @@ class Hooks:
         self._lock: BaseFileLock | None = None
         self._loading, self._opening, self._stopping = (asyncio.Lock() for _ in range(3))
         parts.toolbox.add(SchedulingTools(self).family)
-        parts.toolbox.preparations.append(self.load)
+        swarm.turns.beforehand.append(self.load)
         parts.gate.guards.append(self._guard)
         parts.gate.revisers.append(self._revise)
         swarm.session_listeners.append(self._watch)

@@ -7,6 +7,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from octitui.journal import events as e
+from octitui.journal.display_modes import has_a_row, is_shown
 from octitui.journal.nodes import (
     AgentNode,
     Conversation,
@@ -188,7 +189,7 @@ class SessionState:
         self.timeline.insert(place, notice)
 
     def _show(self, node: AgentNode, item: TimelineItem) -> None:
-        if not node.parent or (node.start.block and _protocol_shows(node, item)):
+        if not node.parent or (node.start.block and is_shown(node, item)):
             self.timeline.append(item)
 
     def thread(self, owner: AgentNode, name: str) -> Conversation:
@@ -222,7 +223,7 @@ class SessionState:
             self.pipelines[event.stage[0]].fresh_attempts.append(node)
             self.timeline.append(node)
         if event.block:
-            if _has_a_row(node):
+            if has_a_row(node):
                 self.timeline.append(node)
         elif event.trigger and event.trigger.name == "user-message":
             pass  # its handler adds the message
@@ -376,23 +377,6 @@ class SessionState:
 
 def _content(message: Message) -> object:
     return message.text, message.parts, message.role
-
-
-def _has_a_row(node: AgentNode) -> bool:
-    """A block that is a call, or a reply in the chat, is shown as that."""
-    assert node.start.block
-    is_call = node.role in ("tool-call", "generate-image") or node.start.spawn_step is not None
-    is_reply = node.role == "next-message" and node.speaks_in_chat
-    is_hidden = node.start.block.look.display == "hidden"
-    return node.is_in_sight and not (is_hidden or is_call or is_reply)
-
-
-def _protocol_shows(node: AgentNode, item: TimelineItem) -> bool:
-    if isinstance(item, ToolStep):
-        return bool(item.look and item.look.display != "hidden" and node.is_in_sight)
-    if isinstance(item, Message):
-        return node.conversation is node.root.conversation
-    return node.speaks_in_chat
 
 
 def _next_model_step(

@@ -98,13 +98,18 @@ class Library:
         path = (self._config.paths.workspace / Path(name).expanduser()).resolve()
         folder = path.parent if path.is_file() else path
         is_path = isinstance(name, Path) or "/" in name or name.startswith(".")
-        if main_file(folder).exists():
-            return self.at(folder, is_chosen=True)
-        known = {entry.folder.name: entry for entry in self.all()} | {e.slug: e for e in self.all()}
-        if is_path or (entry := known.get(str(name).lower())) is None:
-            near = "Check the path." if is_path else suggest(str(name), known)
-            raise SetupError(f'There is no protocol "{name}", nor a protocol.yaml there. {near}')
-        return entry
+        known = {} if is_path else {key: e for e in self.all() for key in (e.folder.name, e.slug)}
+        entry = known.get(str(name).lower())
+        if not main_file(folder).exists():
+            if not entry:
+                near = "Check the path." if is_path else suggest(str(name), known)
+                raise SetupError(
+                    f'There is no protocol "{name}", nor a protocol.yaml there. {near}'
+                )
+            return entry
+        if entry and entry.folder != folder:  # a folder must not gain trust by taking a known name
+            raise SetupError(f'"{name}" could mean ./{name} or {entry.folder}. Write one of those.')
+        return self.at(folder, is_chosen=True)
 
     def beside(self, entry: Entry, slug: str) -> Entry | None:
         siblings = protocols_in(entry.folder.parent)

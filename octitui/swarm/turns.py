@@ -21,6 +21,7 @@ class Turns:
     def __init__(self, gate: Gate, casting: Casting) -> None:
         self._gate, self._casting, self._lanes = gate, casting, casting.lanes
         self.own_lane: Callable[[Session], Lane | None] = lambda _: None  # a protocol names its own
+        self.beforehand: list[Callable[[Session], Awaitable[None]]] = []
         self.afterwards: list[Callable[[Session, AgentNode], Awaitable[None]]] = []
 
     @property
@@ -41,7 +42,10 @@ class Turns:
         try:
             while session.jobs or (session.queued and not has_failed):
                 async with session.locked():
-                    await self._casting.prepare_turn(session)
+                    for preparation in self.beforehand:
+                        await preparation(session)
+                    if not self.own_lane(session):  # a protocol has its own prompts and tools
+                        await self._casting.prepare_turn(session)
                     if session.jobs:
                         while session.jobs:
                             await session.jobs.pop(0).run()
