@@ -2,8 +2,12 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import cached_property
+from unicodedata import normalize
 
-_RULE = re.compile(r"([\w*.-]+)\s*(?:\((.+)\))?", re.S)
+_RULE = re.compile(r"([\w*.-]+)\s*(?:\((\s*\S.*)\))?", re.S)
+_SECOND_RULE = re.compile(r"""[^("'\\]*\)\s*,\s*[\w*.-]+\(""")
+_BRACKET = re.compile(r"(\[[*?\[]\])|\[")  # the first three stand for *, ? and [ themselves
 
 
 class Rule:
@@ -14,6 +18,8 @@ class Rule:
                 f'"{text}" is not a rule. Write a tool, or a tool with a pattern: '
                 'edit_file, "shell(pytest *)".'
             )
+        if _SECOND_RULE.match(match[2] or ""):
+            raise ValueError(f'"{text}" is several rules. Put each on its own line, after "- ".')
         self.tool = match[1].lower()
         self.pattern = match[2] and match[2].strip()
 
@@ -24,9 +30,16 @@ class Rule:
         return fnmatchcase(tool.lower(), self.tool)
 
     def matches(self, subject: str) -> bool:
+        subject = normalize("NFC", subject)  # macOS keeps an accent apart from its letter
+        return not self.pattern or any(fnmatchcase(subject, form) for form in self._forms)
+
+    @cached_property
+    def _forms(self) -> set[str]:
         """`git *` also matches a bare `git`, but never `gitk`. Some write that as `git:*`."""
-        if not self.pattern:
-            return True
-        prefix = re.sub(r"[ :]\*$", "", self.pattern)
-        forms = [self.pattern] if prefix == self.pattern else [self.pattern, prefix, f"{prefix} *"]
-        return any(fnmatchcase(subject, form) for form in forms)
+        pattern = normalize("NFC", self.pattern or "")
+        # Pasted from a web page, all of its spaces may be no-break ones.
+        forms = {pattern, pattern if " " in pattern else pattern.replace("\xa0", " ")}
+        # In app/[id]/** the brackets are part of a name.
+        forms |= {_BRACKET.sub(lambda found: found[1] or "[[]", form) for form in forms}
+        prefixes = {form[:-2] for form in forms if form.endswith((" *", ":*"))}
+        return forms | prefixes | {f"{prefix} *" for prefix in prefixes}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from octitui.display import one_line
 from octitui.hooks.definition import Condition, Hook, HookFile, Trigger, TriggerType
@@ -44,14 +45,14 @@ def conditions_of(file: HookFile) -> tuple[Condition, ...]:
 
 def holds(condition: Condition, found: Any) -> bool:
     """Raises TimeoutError if a pattern is too slow."""
-    operator, wanted = condition.operator, condition.value
+    operator, wanted = condition.operator, [*map(_composed, condition.value)]
     if found is MISSING:
         return False
     if operator == "contains":
-        return wanted[0] in (map(as_text, found) if isinstance(found, list) else as_text(found))
+        return wanted[0] in (map(_composed, found) if isinstance(found, list) else _composed(found))
     if operator == "matches":
         search = compiled(wanted[0]).search
-        return bool(search(as_text(found), timeout=PATTERN_SECONDS, concurrent=True))
+        return bool(search(_composed(found), timeout=PATTERN_SECONDS, concurrent=True))
     if operator in ("equals", "in"):
         return any(_equals(found, each) for each in wanted)
     try:
@@ -62,11 +63,16 @@ def holds(condition: Condition, found: Any) -> bool:
         return False
 
 
+def _composed(value: Any) -> str:
+    """macOS keeps an accent apart from its letter."""
+    return normalize("NFC", as_text(value))
+
+
 def _equals(found: Any, wanted: str) -> bool:
     if isinstance(found, float):
         with suppress(ValueError):
             return found == float(wanted)
-    return as_text(found) == (wanted.lower() if isinstance(found, bool) else wanted)
+    return _composed(found) == (wanted.lower() if isinstance(found, bool) else wanted)
 
 
 def why_not(file: HookFile, event: Occurrence) -> str:
@@ -129,7 +135,8 @@ class Index:
                 if (field := condition.field) not in fields:
                     fields[field] = look_up(event.values, field)
                 found = fields[field]
-                is_text_test = condition.operator == "equals" and found.__class__ is str
+                is_plain = found.__class__ is str and found.isascii()
+                is_text_test = is_plain and condition.operator == "equals"
                 if not (found == condition.value[0] if is_text_test else holds(condition, found)):
                     break
             else:

@@ -42,8 +42,8 @@ def ending_of(node: AgentNode) -> TriggerType | None:
 
 
 def is_agent(node: AgentNode) -> bool:
-    """Not a turn that the engine carries out itself."""
-    return not (node.start.is_command or node.start.block)
+    """Not a turn that the engine carries out itself, unless it is a protocol's."""
+    return bool(node.start.trigger) or not (node.start.is_command or node.start.block)
 
 
 def about_agent(node: AgentNode) -> dict[str, Any]:

@@ -73,6 +73,8 @@ class Filler:
             return self.tree(msgspec.json.decode(body))
         except msgspec.DecodeError:
             return self.text(body)
+        except RecursionError:
+            raise OctituiError("The body nests too deep. Make it flatter.") from None
 
     def prompt(self, template: str) -> str:
         def marked(match: re.Match[str]) -> str:

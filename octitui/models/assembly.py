@@ -92,8 +92,8 @@ class Assembler:
         for chunk in chunks:
             if chunk.error:
                 raise _as_failure(chunk.error)
-            if chunk.usage and (chunk.usage.prompt_tokens or chunk.usage.completion_tokens):
-                self._usage = _as_usage(chunk.usage)
+            if (usage := chunk.usage and _as_usage(chunk.usage)) and usage.input + usage.output:
+                self._usage = usage
             if chunk.choices:
                 choice = chunk.choices[0]
                 self._finish = choice.finish_reason or self._finish
@@ -141,12 +141,16 @@ class Assembler:
         function = piece.function or _Function()
         call = self._call_continued_by(piece, function)
         if not call:
+            if not (piece.id or function.name or function.arguments):
+                return  # some servers pad a delta with an empty call
             self._calls.append(call := _OpenCall(piece.index, piece.id or ""))
         if function.name and function.name != call.name:
             call.name += function.name
         if isinstance(function.arguments, dict):
             call.arguments = [msgspec.json.encode(function.arguments).decode()]
         elif function.arguments:
+            if call.arguments == ["{}"] and function.arguments.startswith("{"):
+                call.arguments = []  # it only held the place
             call.arguments.append(function.arguments)
             self._size += len(function.arguments)
         for name in ("provider_specific_fields", "extra_content"):
@@ -162,7 +166,7 @@ class Assembler:
                 continue
             # A name that comes after whole arguments opens another call.
             opens = function.name and (function.arguments or not piece.id)
-            return None if opens and _is_json("".join(call.arguments)) else call
+            return None if opens and _is_whole(call.arguments) else call
         return None
 
     def reply(self, request_size: int) -> Reply:
@@ -182,9 +186,13 @@ class Assembler:
         return Reply(text, thinking, tuple(calls.values()), self._finish, usage, self._extra)
 
 
-def _is_json(text: str) -> bool:
+def _is_whole(pieces: list[str]) -> bool:
+    """A server may repeat the name with every piece, so the quick test comes first."""
+    last = next(filter(None, map(str.strip, reversed(pieces))), "")
+    if not last.endswith("}"):
+        return False
     try:
-        msgspec.json.decode(text, type=msgspec.Raw)
+        msgspec.json.decode("".join(pieces), type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError):
         return False
     return True
@@ -193,12 +201,17 @@ def _is_json(text: str) -> bool:
 def _as_usage(usage: _Usage) -> Usage:
     details = usage.prompt_tokens_details or _InputDetails()
     return Usage(
-        input=usage.prompt_tokens or 0,
-        output=usage.completion_tokens or 0,
-        cached=details.cached_tokens or 0,
-        cache_written=details.cache_write_tokens or 0,
-        cost=float(usage.cost) if isinstance(usage.cost, int | float) else None,
+        input=_counted(usage.prompt_tokens),
+        output=_counted(usage.completion_tokens),
+        cached=_counted(details.cached_tokens),
+        cache_written=_counted(details.cache_write_tokens),
+        cost=float(usage.cost) if type(usage.cost) in (int, float) and usage.cost >= 0 else None,
     )
+
+
+def _counted(tokens: int | None) -> int:
+    """A -1 for "unknown" must not be taken off a budget."""
+    return max(0, tokens or 0)
 
 
 def _as_failure(error: Json | str) -> CallFailedError:

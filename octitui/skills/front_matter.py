@@ -175,7 +175,7 @@ def with_field(text: str, key: str, source: str) -> str:
     if document.header is None:
         return f"---\n{new}\n---\n\n{text}"
     if field := document.fields.get(loose(key)):
-        comment = re.search(r"""\s+#\s[^"']*$""", lines[field.start])
+        comment = re.search(r"""(?<!\s)\s+#\s[^"']*$""", lines[field.start])
         is_kept = comment and "\n" not in new and comment[0].strip() not in str(field.value)
         lines[field.start : field.end] = [new + (comment[0] if comment and is_kept else "")]
     else:
