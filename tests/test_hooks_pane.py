@@ -80,7 +80,7 @@ async def test_a_starter_is_saved_tested_logged_and_traced(open_app, home, model
         await app.press("space")
         await app.sees("paused")
         await app.press("3")
-        await app.sees("manual_test")
+        await app.sees("│ test · ")
         await app.press("enter")
         await app.sees("hook news")
     assert "enabled: false" in (home / "hooks/news.yaml").read_text()

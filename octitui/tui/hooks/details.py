@@ -17,6 +17,19 @@ from octitui.tui.text.blocks import GAP, Block, code_blocks, text_blocks
 
 SHOWN_PAST = 30
 _STYLES = {"error": "error", "paused": "warning", "success": "success", "active": "primary"}
+_SOURCES = {"hook": "fired", "recurring_task": "scheduled", "manual_test": "test"}
+_GUIDES = {
+    "hooks": "A hook acts by itself when something happens. It can guard a tool, lint after an "
+    "edit, tell you of a failure, or start an agent on a webhook.\n\nPress n to pick a starter.",
+    "tasks": "A recurring task sends a message or starts an agent on a schedule, while the app or "
+    "`octitui start` runs.\n\nPress n to pick a starter, or ask for a reminder in the chat.",
+    "log": "Each run is kept here, with its event and its result.\n\n"
+    "To try a hook, choose it under 1 or 2, and press t.",
+}
+
+
+def guide_blocks(tab: str) -> list[Block]:
+    return text_blocks(_GUIDES[tab])
 
 
 def _section(title: str, *blocks: Block) -> list[Block]:
@@ -105,9 +118,9 @@ def hook_blocks(hooks: Hooks, summary: Summary, entries: Sequence[Entry]) -> lis
 
 
 def entry_blocks(entry: Entry, event: Occurrence | None) -> list[Block]:
-    facts = [entry.source, local_time(entry.at), duration(entry.duration_ms / 1000)]
+    facts = [_SOURCES[entry.source], local_time(entry.at), duration(entry.duration_ms / 1000)]
     blocks = text_blocks(entry.status, _STYLES.get(entry.status, "warning"))
-    blocks += text_blocks(" · ".join([*facts, money(entry.cost)]), "muted")
+    blocks += text_blocks(" · ".join([*facts, *[money(entry.cost)] * (entry.cost != 0)]), "muted")
     if entry.session:
         blocks += text_blocks(f"Session {entry.session}. Enter shows its agents.", "muted")
     for title, text, style in (

@@ -51,16 +51,23 @@ class Tabs(Canvas):
 
 class HookList(Chooser[Summary]):
     def row(self, item: Summary, width: int, palette: Palette) -> list[list[Span]]:
-        status, style = item.standing[0], mark(item.standing[0], palette)[1]
-        title = one_line(item.hook.title if item.hook else item.id)
-        action = f" → {item.hook.file.action.type}" if item.hook and not item.is_schedule else ""
+        status, why = item.standing
+        own = f"{item.path}: "
+        warning = next((w for w in self.app.engine.hooks.warnings if w.startswith(own)), "")
+        lead = mark(status, palette)
+        if status == "error":
+            below = why, palette.error
+        elif status == "active" and warning:  # it is on, and would do nothing
+            lead, below = ("! ", palette.warning), (warning.removeprefix(own), palette.warning)
+        else:
+            action = (
+                f" → {item.hook.file.action.type}" if item.hook and not item.is_schedule else ""
+            )
+            below = item.when + action, palette.muted
+        title = one_line(item.hook.title if item.hook else item.id), palette.strong
         rows = [
-            spread(
-                [mark(status, palette), (title, palette.strong)], [(f"{status} ", style)], width
-            ),
-            spread(
-                [(f"  {one_line(item.when or item.path.name)}{action}", palette.muted)], [], width
-            ),
+            spread([lead, title], [(f"{status} ", lead[1])], width),
+            spread([(f"  {one_line(below[0])}", below[1])], [], width),
         ]
         if self.shows_times:
             times = f"  next {local_time(item.next_run)} · last {local_time(item.last_run)}"

@@ -23,9 +23,9 @@ from octitui.tui.pane import Frame, Pane
 
 REFRESH_SECONDS, LOOK_SECONDS, LATEST_RUNS = 0.2, 3, 5
 _EMPTY = {
-    "hooks": "No hooks yet. A hook acts on a webhook, a tool call or a failure. Press n for one.",
-    "tasks": "No recurring tasks yet. Press n for one, or ask for a reminder in the chat.",
-    "log": "No hook has run yet. Choose one, and press t to test it.",
+    "hooks": "No hooks yet.",
+    "tasks": "No recurring tasks yet.",
+    "log": "No hook has run yet.",
 }
 _EDITING = [("ctrl+s", "save"), ("ctrl+t", "test"), ("ctrl+f", "form or YAML"), ("escape", "back")]
 
@@ -134,7 +134,7 @@ class HooksPane(Pane):
             self.app.in_background(self._catch_up())
         chosen = self._chooser.chosen
         newest = self.runs.items[0].id if self.runs.items and isinstance(chosen, Summary) else 0
-        if (described := (chosen, newest)) != self._described:
+        if (described := (chosen or self.tabs.chosen, newest)) != self._described:
             self._described = described
             self.run_worker(self._describe, group="detail", exclusive=True)  # type: ignore[arg-type]
         title = f"Log of {id_of(self._only)}" if self._only else TABS[self.tabs.chosen]
@@ -144,7 +144,7 @@ class HooksPane(Pane):
 
     async def _describe(self) -> None:
         chosen, store = self._chooser.chosen, (await self._hooks.runner()).store
-        title, blocks = "", []
+        title, blocks = "About", details.guide_blocks(self.tabs.chosen)
         if isinstance(chosen, Summary):
             entries = await store.entries(chosen.key, LATEST_RUNS)
             blocks = await asyncio.to_thread(details.hook_blocks, self._hooks, chosen, entries)
@@ -160,7 +160,13 @@ class HooksPane(Pane):
         if not self._browser.display:
             return [*_EDITING, ("ctrl+e", "$EDITOR")]
         if self.tabs.chosen == "log":
-            return [("enter", "agents"), ("t", "test on this"), ("e", "edit"), ("tab", "next tab")]
+            entry = self.runs.chosen
+            own = [("t", "test on this"), ("e", "edit")] if entry else []
+            return [
+                *[("enter", "agents")] * bool(entry and entry.session),
+                *own,
+                ("tab", "next tab"),
+            ]
         if not (chosen := self.list.chosen):
             return [("n", "new"), ("tab", "next tab")]
         switch = "space", "resume" if chosen.standing[0] == "paused" else "pause"

@@ -25,7 +25,7 @@ KEYS = {"a": "add", "u": "update", "x": "forget", "m": "mode", "enter": "read", 
 class KnowledgePane(Pane):
     DEFAULT_CSS = """
     KnowledgePane {
-        #left { width: 45%; }
+        #left { width: 45%; max-width: 72; }
         #query { height: auto; }
         #query Label { display: none; }
         #query Entry:focus { background: $background; }
@@ -121,7 +121,7 @@ class KnowledgePane(Pane):
 
     def hints(self) -> list[tuple[str, str]]:
         if self._entry.has_focus:
-            return [("tab", "to the list")]
+            return [*[("↑↓", "choose")] * (len(self._rows.items) > 1), ("tab", "to the list")]
         keys = ["enter", "y", "m"] if isinstance(self._rows.chosen, Hit) else ["a"]
         keys += ["u", "x"] if self._rows.items and not self._query else []
         return [

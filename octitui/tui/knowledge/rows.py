@@ -22,6 +22,7 @@ WELCOME = (
     f"{FORMATS} files are read. Code is left to grep.\n\n"
     "Press a to add a file or a folder, or type /index docs."
 )
+NO_HIT = "Try other words. Empty the search to see what is indexed."
 
 
 def ending(text: str, width: int) -> str:
@@ -36,7 +37,8 @@ class Rows(Chooser[Item]):
         match item:
             case Hit():
                 name, figure = name + item.place, f"{item.score:.2f}"
-                below = one_line(item.trail.rpartition(" › ")[2] or item.text), palette.muted
+                words = filter(None, (item.trail.rpartition(" › ")[2], item.text))
+                below = one_line(" · ".join(words)), palette.muted
             case Source():
                 figure = count(item.files, "file")
                 skipped = f" · {item.skipped:,} skipped" * bool(item.skipped)
@@ -44,7 +46,10 @@ class Rows(Chooser[Item]):
             case StoredFile():
                 figure, below = "skipped", (one_line(item.problem), palette.warning)
         title = ending(name, width - len(figure) - 2), palette.strong
-        return [spread([title], [(f"{figure} ", palette.muted)], width), shortened([below], width)]
+        return [
+            spread([title], [(f"{figure} ", palette.muted)], width),
+            shortened([("  ", palette.text), below], width - 1),
+        ]
 
 
 def _marked(text: str, query: str, width: int, palette: Palette) -> list[Line]:
@@ -73,4 +78,6 @@ def details(item: Item | None, query: str, state: str, workspace: Path) -> tuple
         case StoredFile():
             name = text_blocks(short(item.path, workspace), "strong")
             return "Skipped", [*name, GAP, *text_blocks(item.problem, "warning")]
-    return ("Passage", []) if query else ("Knowledge", text_blocks(WELCOME))
+    return (
+        ("Passage", text_blocks(NO_HIT, "muted")) if query else ("Knowledge", text_blocks(WELCOME))
+    )
