@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from pathlib import Path
 
 from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -40,6 +41,7 @@ def picture() -> Image:
 
 @server.tool()
 async def hang() -> str:
+    Path("hanging").touch()
     time.sleep(300)
     return "late"
 

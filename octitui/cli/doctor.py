@@ -28,6 +28,7 @@ def doctor(model: str | None, call: bool) -> None:
     async def work(engine: "Engine") -> list[Finding]:
         await engine.mcp.names()  # reads mcp.json, so that its faults are among the files'
         findings = [*await _check_hooks(engine), *_check_files(engine), *_check_machine(engine)]
+        findings += [finding async for finding in _check_databases(engine)]
         findings += [finding async for finding in _check_models(engine, call)]
         return findings + [finding async for finding in _check_tools(engine)]
 
@@ -75,6 +76,21 @@ def _check_files(engine: "Engine") -> list[Finding]:
         files = count(len(untrusted), "file")
         findings.append((NOTE, f"{files} in .octitui not trusted, so off. Run: octitui trust"))
     return findings
+
+
+async def _check_databases(engine: "Engine") -> AsyncIterator[Finding]:
+    """Those that no other check opens."""
+    from octitui.journal.database import Database
+    from octitui.server import keys
+    from octitui.skills import records
+    from octitui.tools import tasks
+
+    for name, owner in (("skills", records), ("tasks", tasks), ("server", keys)):
+        if (path := engine.config.paths.home / f"{name}.db").exists():
+            try:
+                await (await Database.open(path, owner.MIGRATIONS)).close()
+            except OctituiError as error:
+                yield FAULT, str(error)
 
 
 def _check_machine(engine: "Engine") -> list[Finding]:

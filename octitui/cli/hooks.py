@@ -22,7 +22,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 @click.group(invoke_without_command=True)
 @click.pass_context
 def hooks(context: click.Context) -> None:
-    """List, test and switch hooks and recurring tasks, and read their log."""
+    """List, test and switch hooks and recurring tasks."""
     if not context.invoked_subcommand:
         context.invoke(list_hooks)
 
@@ -143,7 +143,7 @@ def _hook_command(verb: str, argument: str) -> None:
     from octitui.commands.hooks import hook
 
     async def work(engine: "Engine") -> None:
-        say(await hook(engine, engine.new_session(), f"{verb} {argument}"))
+        click.echo(printable(await hook(engine, engine.new_session(), f"{verb} {argument}")))
 
     with_engine(work)
 
@@ -174,7 +174,7 @@ def slack_manifest() -> None:
     """Print the manifest from which Slack creates the bot's app."""
     from importlib.resources import files
 
-    click.echo(files("octitui").joinpath("bundled/slack-manifest.yaml").read_text(), nl=False)
+    click.echo(files("octitui").joinpath("bundled/slack-manifest.yaml").read_bytes(), nl=False)
 
 
 COMMANDS: tuple[click.Command, ...] = (hooks, start)

@@ -98,10 +98,10 @@ def set_value(key: str, value: str | None) -> None:
     import os
 
     from octitui.config.paths import Paths
-    from octitui.config.secrets import save_variable
+    from octitui.config.secrets import save_variable, variable_for
     from octitui.config.settings import Settings, save_settings
 
-    paths = Paths.find()
+    paths, key = Paths.find(), variable_for(key) or key
     is_setting = "." in key or key in Settings.__struct_fields__
     if not (is_setting or re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII)):
         raise SetupError(f'"{key}" is neither a variable such as OPENAI_API_KEY nor a setting.')
@@ -124,14 +124,14 @@ def set_value(key: str, value: str | None) -> None:
 @config.command("list")
 def list_settings() -> None:
     """Print the settings in force, with keys masked."""
-    import msgspec
     import yaml
 
     from octitui.config.secrets import is_secret
+    from octitui.config.written_keys import for_showing
     from octitui.models.providers import PROVIDERS
 
     found = open_config()
-    settings = msgspec.to_builtins(found.settings, enc_hook=str)
+    settings = for_showing(found.settings)
     listing = (
         f"# {found.paths.config}\n{yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)}"
     )

@@ -98,7 +98,7 @@ async def _folder(engine: "Engine", name: str) -> Path:
 @click.option("--json", "as_json", is_flag=True, help="Print every run as JSON.")
 @model_option
 def test(name: str, min_pass_rate: float, as_json: bool, model: str | None, **plan: Any) -> None:
-    """Run the cases in evals/evals.json, and the requests in evals/triggers.json.
+    """Test a skill. It runs the cases in evals/evals.json and the requests in evals/triggers.json.
 
     NAME is an installed skill, or a path. It exits 1 on a miss or an error.
     """
@@ -152,7 +152,7 @@ def why(name: str, query: tuple[str, ...], session: str | None) -> None:
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="By default NAME.skill."
 )
 def pack(name: str, output: Path | None) -> None:
-    """Write a skill as a ZIP that other tools accept, without its keys, history and tests."""
+    """Write a skill as a ZIP that other tools accept. Its keys, history and tests stay out."""
     from octitui.errors import OctituiError
     from octitui.skills import authoring
     from octitui.skills.reader import read_skill

@@ -55,19 +55,20 @@ class Secrets:
 
     def __init__(self, path: Path, written: dict[str, str] | None = None) -> None:
         """`written` lets the keys that `hide` was told of outlast this object."""
-        self._written = {} if written is None else written
+        self.written = {} if written is None else written
         self.saved = {name.upper(): value for name, value, _ in _read_env(path) if name}
-        self.environment = {**os.environ} | {
-            name: value for name, value in self.saved.items() if not os.environ.get(name)
-        }
+        gaps = {name: value for name, value in self.saved.items() if not os.environ.get(name)}
+        self._values = {**os.environ, **gaps}
+        # For child processes, which get the file's bytes whatever the locale.
+        self.environment = self._values | {n: os.fsdecode(v.encode()) for n, v in gaps.items()}
         pairs = [*os.environ.items(), *self.saved.items()]
         self._known = {value.strip(): name for name, value in pairs if is_secret(name)}
         self.hide({})
 
     def hide(self, names_by_key: Mapping[str, str]) -> None:
         """Also mask these keys, which are written in some other file."""
-        self._written |= names_by_key
-        values = self._written | self._known
+        self.written |= names_by_key
+        values = self.written | self._known
         self._masks = [
             (value, f"{MASK_PREFIX}{values[value]}]")
             for value in sorted(filter(_could_be_real, values), key=len, reverse=True)
@@ -75,7 +76,7 @@ class Secrets:
 
     def get(self, *names: str) -> str:
         """The first of these variables that is set, or ""."""
-        return next(filter(None, map(self.environment.get, names)), "").strip()
+        return next(filter(None, map(self._values.get, names)), "").strip()
 
     def how_to_change(self, name: str) -> str:
         if os.environ.get(name):
@@ -90,7 +91,7 @@ class Secrets:
     def for_commands(self, passed: Collection[str]) -> dict[str, str]:
         """The environment of an agent's commands: no secrets but those that the user passes."""
         public = {name: value for name, value in os.environ.items() if not is_secret(name)}
-        return public | {name: self.get(name) for name in passed if self.get(name)}
+        return public | {name: self.environment[name].strip() for name in passed if self.get(name)}
 
 
 def save_variable(path: Path, name: str, value: str) -> None:

@@ -50,7 +50,7 @@ class Library:
         self._for_words = for_words
         paths, self.embedder, self.store = config.paths, embedder, Store(database)
         self._workspace, self._chroma = paths.workspace, Chroma(config, str(path))
-        self._reader = DocumentReader(paths)
+        self._reader = DocumentReader(config)
         self.indexer = Indexer(self.store, self._reader, paths.workspace)
         self.vectors = VectorIndex(self.store, embedder, self._chroma, paths.lock("embedding"))
         self.running: set[asyncio.Task[Any]] = set()  # indexing that goes on in the background

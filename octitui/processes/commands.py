@@ -116,8 +116,18 @@ def end_tree(pid: int, started_at: float | None = None) -> None:
             member.kill()
 
 
-def end_children() -> None:
+def children_of(pid: int) -> dict[int, float]:
+    """Each with the time that it began, for `end_tree`."""
     import psutil
 
-    for child in psutil.Process().children():
-        end_tree(child.pid)
+    found = {}
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children():
+            with suppress(psutil.Error):
+                found[child.pid] = child.create_time()
+    return found
+
+
+def end_children() -> None:
+    for child in children_of(os.getpid()):
+        end_tree(child)

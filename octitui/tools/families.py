@@ -15,7 +15,7 @@ from octitui.tools.web.search import search_tool
 
 def add_families(parts: Parts) -> None:
     config, http, closing = parts.config, parts.models.http, parts.closing
-    jobs, reader = Jobs(closing), DocumentReader(config.paths)
+    jobs, reader = Jobs(closing), DocumentReader(config)
     closing.push_async_callback(reader.close)
     changing = files.write_file, files.edit_file, files.move_file, files.delete_file
     parts.toolbox.add(

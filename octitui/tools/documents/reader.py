@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from octitui.agent.tool import ToolError
-from octitui.config.paths import Paths
+from octitui.config.store import Config
 from octitui.processes.worker import Worker, WorkerDiedError, WorkerError
 from octitui.tools.documents.passage import Passage
 
@@ -31,14 +31,15 @@ def kind_of(name: str) -> str:
 
 
 class DocumentReader:
-    def __init__(self, paths: Paths) -> None:
-        self._paths, self._turn = paths, asyncio.Lock()
+    def __init__(self, config: Config) -> None:
+        self._config, self._turn = config, asyncio.Lock()
         self._worker = Worker("octitui.tools.documents.worker", lambda: os.environ)
         self.close = self._worker.close
 
     async def passages(self, path: str) -> list[Passage]:
         """With secrets masked."""
-        rows = await self._ask("split", path=path, kind=kind_of(path), env=str(self._paths.env))
+        env, written = str(self._config.paths.env), self._config.secrets.written
+        rows = await self._ask("split", path=path, kind=kind_of(path), env=env, written=written)
         return [Passage(*row) for row in rows]
 
     async def text(self, data: bytes, media: str, url: str = "", charset: str | None = None) -> str:

@@ -18,18 +18,21 @@ def _secrets(path: Path, version: int) -> Secrets:
     return Secrets(path)
 
 
-def _split(path: Path, kind: str, env: Path) -> list[Passage]:
+def _split(path: Path, kind: str, env: Path, written: dict[str, str]) -> list[Passage]:
     try:
         data = path.read_bytes()
     except OSError as error:
         raise UnreadableError(f"It cannot be read: {error.strerror}.") from error
     # Masked whole, since a cut could fall inside a key.
     secrets = _secrets(env, env.stat().st_mtime_ns if env.exists() else 0)
+    secrets.hide(written)
     return passages(secrets.mask(well_formed(as_text(data, kind))), kind)
 
 
-async def split(path: str, kind: str, env: str) -> AsyncGenerator[list[Passage], None]:
-    yield _split(Path(path), kind, Path(env))
+async def split(
+    path: str, kind: str, env: str, written: dict[str, str]
+) -> AsyncGenerator[list[Passage], None]:
+    yield _split(Path(path), kind, Path(env), written)
 
 
 async def convert(data: str, kind: str, url: str, charset: str | None) -> AsyncGenerator[str, None]:

@@ -18,7 +18,8 @@ from octitui.display import as_json
 from octitui.errors import OctituiError
 from octitui.journal.events import File
 from octitui.journal.files import path_of, save_file
-from octitui.processes.worker import Worker, WorkerError
+from octitui.processes.commands import children_of, end_tree
+from octitui.processes.worker import Worker, WorkerDiedError, WorkerError
 
 _keys = itertools.count()
 
@@ -40,6 +41,7 @@ class Connection:
         self.name, self.server = name, server
         self._worker, self._outputs, self._key = worker, outputs, next(_keys)
         self._was_used = False
+        self._started: dict[int, float] | None = None  # the worker's children, with this one up
 
     async def __aenter__(self) -> "Connection":
         return self
@@ -75,10 +77,17 @@ class Connection:
     async def _ask(self, method: str, /, **arguments: Any) -> Any:
         self._was_used = True
         try:
-            return await self._worker.ask(method, key=self._key, server=self.server, **arguments)
+            answer = await self._worker.ask(method, key=self._key, server=self.server, **arguments)
         except WorkerError as error:
+            started, self._started = self._started or {}, None
+            if isinstance(error, WorkerDiedError):  # a busy server does not see its input close
+                for orphan in started.items():
+                    await asyncio.to_thread(end_tree, *orphan)
             problem = self._hide(str(error)).rstrip(".")
             raise McpError(f'The MCP server "{self.name}" failed: {problem}.') from None
+        if self._started is None and (pid := self._worker.pid):
+            self._started = await asyncio.to_thread(children_of, pid)
+        return answer
 
     def _hide(self, text: str) -> str:
         """A skill's or a protocol's entry may hold a key that is not among the known secrets."""

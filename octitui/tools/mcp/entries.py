@@ -16,7 +16,10 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
 def read_entries(config: Config) -> tuple[dict[str, McpServer], list[FileError]]:
-    """By name in lower case. A project's beat the user's, once they are trusted."""
+    """By name in lower case. A project's beat the user's, once they are trusted.
+
+    Any key that is written in them is masked from then on.
+    """
     entries: dict[str, McpServer] = {}
     problems, paths = [], config.paths
     for folder in filter(None, (paths.home, paths.project)):

@@ -54,6 +54,7 @@ class McpServers:
         self._servers: dict[str, _Configured] = {}
         self._reading = asyncio.Lock()
         self.problems: list[FileError] = []
+        read_entries(parts.config)  # so that the keys in them are masked from the first message on
         parts.toolbox.preparations.append(self._prepare)
         parts.closing.push_async_callback(self._close)
 

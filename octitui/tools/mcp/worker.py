@@ -31,7 +31,7 @@ class _Link:
     def __init__(self, server: McpServer) -> None:
         self.server, self.ending = server, asyncio.Event()
         self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
-        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._incoming: Any = None
         self._refusal = 0
         self.task = asyncio.create_task(self._hold())
@@ -54,7 +54,7 @@ class _Link:
                 parameters = StdioServerParameters(
                     command=server.command, args=list(server.args), env=server.env, cwd=server.cwd
                 )
-                opening = stdio_client(parameters, self._log)
+                opening = stdio_client(parameters, self._log)  # type: ignore[arg-type]
             elif server.type.lower() == "sse":
                 opening = sse_client(server.url, server.headers)
             else:
@@ -92,8 +92,8 @@ class _Link:
         if isinstance(error, OSError) and self.server.command:
             return f"{error.filename or self.server.command} cannot be used: {error.strerror}"
         if isinstance(error, ConnectionClosedError) and self.server.command:
-            size = os.fstat(self._log.fileno()).st_size
-            said = os.pread(self._log.fileno(), 400, max(0, size - 400)).decode(errors="replace")
+            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 400))
+            said = self._log.read().decode(errors="replace")
             return f"its process ended: {one_line(without_colours(said), 400)}".rstrip(": ")
         # The address may hold a key.
         text = str(error.__cause__ or error) or type(error).__name__

@@ -57,7 +57,7 @@ def open_account(
     if step := _client_missing(config, provider):
         raise SetupError(f"{provider.capitalize()} needs an OAuth client first. {step}")
     kind = Google if provider == "google" else Microsoft
-    return kind(config, http, reader or DocumentReader(config.paths))
+    return kind(config, http, reader or DocumentReader(config))
 
 
 def office_families(config: Config, http: Http, reader: DocumentReader) -> list[Family]:

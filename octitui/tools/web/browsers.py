@@ -98,7 +98,8 @@ class Browsers:
         program = [f"--executable-path={path}"] if (path := self._executable()) else []
         if family == ISOLATED:
             options = ["--isolated", "--headless", *(program or ["--browser=chromium"])]
-            has_sandbox = self._config.settings.browser.sandbox and os.geteuid() != 0
+            is_root = sys.platform != "win32" and os.geteuid() == 0
+            has_sandbox = self._config.settings.browser.sandbox and not is_root
             options.append("--sandbox" if has_sandbox else "--no-sandbox")
         else:
             options = [f"--cdp-endpoint={endpoint}"] if endpoint else ["--extension"]
