@@ -117,6 +117,13 @@ async def test_send_asks_except_for_the_users_own_chat(services, open_chat):
     ]
 
 
+async def test_telegram_keeps_angle_brackets_and_sums(services, chat):
+    services.let_in("telegram", 555)
+    text = "A List<String> of 2*3*4 in `a<b` is **big**"
+    await chat.use(call("messaging__send", channel="telegram:555", text=text))
+    assert services.telegrams[-1]["text"] == "A List<String> of 2*3*4 in a<b is big"
+
+
 async def test_slacks_lists_are_paged(services, chat):
     def page(name, cursor):
         found = [{"id": name, "name": "ops", "ts": "1", "user": "U1", "text": name}]

@@ -43,6 +43,7 @@ DOCS = (Path(__file__).parent.parent / "docs/hooks.md").read_text()
         (FAILED + NOTIFY.replace("chat:current", "email:me"), 6, "telegram:55501234"),
         (FAILED + NOTIFY + "enabeld: false\n", 7, 'Did you mean "enabled"'),
         (FAILED + "action: {type: deny}\n", 3, "Only a before_tool"),
+        ("trigger: {type: before_tool}\naction: {type: deny}\ncooldownSeconds: 5", 3, "get past"),
         (FAILED + "action: {type: webhook, url: 'http://{{agent.id}}/'}\n", 3, "host"),
         (FAILED + NOTIFY.replace("hi", "'{{secret.KEY}}'"), 5, "url or headers"),
         (FAILED + NOTIFY + "conditions:\n- {field: a, operator: matches, value: (}", 8, "pattern"),
@@ -88,6 +89,11 @@ async def test_warnings_say_why_a_hook_would_do_nothing(chat, home):
     assert (
         '"Bash" matches no tool' in found and '"tool.name"' in found and "allow: [shell]" in found
     )
+    trigger = {"type": "tool_executed", "tools": ["shell"]}
+    misspelt = [{"field": "tool.args.comand", "operator": "contains", "value": "rm"}]
+    path = write_hook(home, "b", trigger, shell("echo {{tool.args[0]}}"), conditions=misspelt)
+    found = " ".join(issue.message for issue in chat.engine.hooks.check(path))
+    assert 'Did you mean "command"' in found and "items.0.id" in found
 
 
 @pytest.mark.parametrize(
@@ -164,6 +170,7 @@ def test_a_value_is_refused_where_it_would_be_code(command):
         ("America/New_York", "30 1 * * *", "2027-11-07T01:10-05:00", ["08T01:30-05"]),
         ("europe/berlin", "0 * * * *", "2027-10-31T01:30", ["31T02:00+02", "31T02:00+01"]),
         ("UTC", "0 0 13 * 7", "2027-01-09T00:00", ["10T00:00+00", "13T00:00+00"]),
+        ("UTC", "0 8 * * SAT-SUN", "2027-01-06T00:00", ["09T08:00+00", "10T08:00+00"]),
     ],
 )
 def test_schedules_across_clock_changes(zone, cron, start, expected):

@@ -86,6 +86,14 @@ async def test_a_starter_is_saved_tested_logged_and_traced(open_app, home, model
     assert "enabled: false" in (home / "hooks/news.yaml").read_text()
 
 
+async def test_each_key_of_a_burst_finds_the_screen_that_the_last_one_opened(open_app, home):
+    async with open_app() as app:
+        await app.press("f9")
+        await app.sees("No hooks yet")
+        app.burst("2", "n", "enter", ["News"], "enter")
+        await app.sees("news.yaml · unsaved")
+
+
 def test_variables_are_offered_one_level_at_a_time():
     events = [{"webhook": {"body": {"pr": {"n": 1}, "page": [7], "odd key": 1}}}]
     assert paths_after("webhook.b", ["webhook.body", "webhook.path"], events) == ["webhook.body."]

@@ -157,6 +157,13 @@ async def test_any_text_is_a_plain_query(provider, chat):
         assert set(await keywords.match(library.store.database, query, 5)) <= {1}
 
 
+async def test_a_word_with_vowel_signs_is_one_word(provider, chat):
+    write({"a.md": "किताब मेज़ पर है", "b.md": "त ब क"})
+    library = await chat.engine.knowledge.open()
+    await library.index(["docs"], wait=False)
+    assert len(await keywords.match(library.store.database, "किताब", 5)) == 1
+
+
 async def test_common_words_still_find_and_rank(provider, chat, monkeypatch):
     monkeypatch.setattr(keywords, "MAX_SCORED", 3)
     write({f"{n}.md": ("red", "blue", "grey", "white")[n % 4] for n in range(20)})
@@ -285,7 +292,7 @@ async def test_notes(provider, open_chat, home):
     steps = await chat.use(
         call("notes__write", name="Trips/Oslo", content="Ferry at nine. #travel/norway"),
         call("notes__write", name="Plans", content="See [[oslo|the trip]]. #todo"),
-        call("notes__write", name="oslo.md", content="Ferry at ten. #travel/norway"),
+        call("notes__write", name="trips/oslo.md", content="Ferry at ten. #travel/norway"),
         call("notes__read", name="OSLO"),
         call("notes__list", tag="#travel"),
         call("notes__search", query="ferry", limit=1),

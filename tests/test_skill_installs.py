@@ -172,6 +172,18 @@ def test_sync_updates_by_number_keeps_history_and_spares_local_edits(hub, skills
     assert is_newer("v2", "2.0.0-rc1") and not is_newer("1.0", "1.0.0")
 
 
+def test_sync_updates_a_renamed_folder_in_place_and_keeps_the_listed_requests(hub, skills):
+    hub.publish("sky", "1.0.0")
+    cli("add", "sky")
+    folder = (skills / "sky").rename(skills / "my-sky")
+    (folder / "evals").mkdir()
+    (folder / "evals/triggers.json").write_text("[]")
+    hub.publish("sky", "2.0.0")
+    cli("sync")
+    assert list(skills.iterdir()) == [folder] and "2.0.0" in (folder / "SKILL.md").read_text()
+    assert (folder / "evals/triggers.json").read_text() == "[]"
+
+
 def test_a_category_is_read_from_every_page_and_confirmed_first(hub):
     pages = {
         None: {
@@ -253,6 +265,7 @@ def test_cloud_sync_adds_replaces_older_ones_and_checks_names(web, skills, tmp_p
     ]
     web.on("GET /agent/skills/export", reply)
     write_skill(skills, "old", "Mine.", "version: 1.0\n")
+    (skills / "old/table.csv").write_text("not in an export")
     write_skill(skills, "same", "Mine.", "version: 2.0\n")
     monkeypatch.setenv("OCTITUI_CLOUD_KEY", "ak_test")
     done = cli("sync", "--cloud-url", web.url)
@@ -262,6 +275,7 @@ def test_cloud_sync_adds_replaces_older_ones_and_checks_names(web, skills, tmp_p
         "Mine.",
     ]
     assert [path.name for path in (skills / "new/scripts").iterdir()] == ["invoke.py"]
+    assert (skills / "old/table.csv").read_text() == "not in an export"
     assert done.exit_code == 1 and "../up:" in done.stderr and "sly:" in done.stderr
     assert (
         web.requests[0].headers["Authorization"] == "Bearer ak_test"

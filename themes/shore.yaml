@@ -1,7 +1,7 @@
 description: Warm paper with sea green
 dark: false
 background: "#faf6ee"
-surface: "#efe9dc"
+surface: "#ecebe2"
 border: "#cfc5b2"
 text: "#2f2c28"
 muted: "#6b6357"

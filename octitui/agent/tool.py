@@ -120,6 +120,12 @@ class Tool:
         return msgspec.defstruct(self.name, fields, rename="camel", forbid_unknown_fields=True)
 
     @cached_property
+    def argument_names(self) -> list[str]:
+        return list(
+            msgspec.json.decode(self.schema)["function"]["parameters"].get("properties", ())
+        )
+
+    @cached_property
     def schema(self) -> str:
         return self._describe(brief=False)
 

@@ -84,7 +84,9 @@ class Chats:
         else:
             chat = await self._chat(channel)
             if not self._take_answer(chat, command):
-                said = about_message(text, channel.type, channel.id, user)
+                said = about_message(
+                    self._engine.config.secrets.mask(text), channel.type, channel.id, user
+                )
                 self._engine.hooks.fire(Occurrence("message_received", said))
                 self._send_to_root(chat, text)
 

@@ -41,6 +41,8 @@ def index(paths: tuple[str, ...]) -> None:
         for path, why in report.skipped.items():
             say(f"Skipped {short(path, engine.config.paths.workspace)}: {why}", "yellow")
         click.echo(printable(str(report)))
+        if report.skipped and not (report.indexed or report.unchanged):
+            raise click.exceptions.Exit(1)
 
     with_engine(work)
 

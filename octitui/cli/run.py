@@ -15,7 +15,7 @@ def _need_screen() -> None:
     if not (has_terminal() and sys.stdout.isatty()):
         raise SetupError('The app needs a terminal. In a script, use: octitui run "your message"')
     # Textual waits for its next frame before it echoes a key. We pace streamed text ourselves.
-    os.environ.setdefault("TEXTUAL_FPS", "250")
+    os.environ.setdefault("TEXTUAL_FPS", "1000")
 
 
 def open_app(options: ChatOptions) -> None:

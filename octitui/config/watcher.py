@@ -5,7 +5,9 @@ import threading
 from collections.abc import Collection
 from pathlib import Path
 
-QUIET_MS = 60  # editors save in several steps
+# Editors save in several steps, so a change counts once a wait has passed with no other. Each
+# wait also wakes an idle app, so only skills and protocols, which people try as they type, hurry.
+TREE_QUIET_MS, FOLDER_QUIET_MS = 90, 250
 
 
 class Watcher:
@@ -30,7 +32,7 @@ class Watcher:
                 for changes in watch(
                     *self.folders,
                     watch_filter=None,
-                    step=QUIET_MS,
+                    step=TREE_QUIET_MS if self._recursive else FOLDER_QUIET_MS,
                     debounce=500,
                     stop_event=self._stop,
                     recursive=self._recursive,

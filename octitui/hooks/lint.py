@@ -1,16 +1,19 @@
 """Checks a hook against this set-up. A warning means that it loads, but may not do its job."""
 
+import re
 import time
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from octitui.errors import Issue, suggest
 from octitui.hooks import schedules
 from octitui.hooks.definition import Action, HookFile
 from octitui.hooks.reader import Finding, locate, survey, unknown_variables, used_variables
-from octitui.hooks.templates import SECRET
+from octitui.hooks.templates import SECRET, strings_in
 from octitui.tools.messaging.addresses import read_channel
 
 if TYPE_CHECKING:
@@ -34,6 +37,12 @@ def warnings(hooks: "Hooks", file: HookFile) -> Iterator[Finding]:
         for name in filter(None, names):
             if problem := _unknown_tool(hooks, name):
                 yield Finding(keys, problem)
+    yield from _unknown_arguments(hooks, file)
+    for text in strings_in(msgspec.to_builtins(action, enc_hook=str)):
+        if found := re.search(r"\{\{[^{}]*\[\d+\][^{}]*\}\}", text):
+            yield Finding(
+                "action", f"{found[0]} stays as written. Write an index as in items.0.id."
+            )
     for entry in file.tools or ():
         if not hooks.parts.toolbox.accepts(entry.lower()):
             yield Finding("tools", f'There is no tool or family "{entry}".')
@@ -52,6 +61,19 @@ def warnings(hooks: "Hooks", file: HookFile) -> Iterator[Finding]:
         rule.covers(action.tool) for rule in file.allow
     ):
         yield Finding("action.tool", f"Nobody can approve this call. Add: allow: [{action.tool}]")
+
+
+def _unknown_arguments(hooks: "Hooks", file: HookFile) -> Iterator[Finding]:
+    """A condition on an argument that its tools lack is never true."""
+    tools = [t for t in hooks.parts.toolbox.known if t.name in file.trigger.tools]
+    for number, condition in enumerate(
+        file.conditions if len(tools) == len(file.trigger.tools) else ()
+    ):
+        if tools and (found := re.match(r"tool\.args\.(\w+)", condition.field)):
+            names = [name for tool in tools for name in tool.argument_names]
+            if found[1] not in names:
+                problem = f'Its tools have no argument "{found[1]}". {suggest(found[1], names)}'
+                yield Finding(f"conditions.{number}.field", problem)
 
 
 def _unknown_tool(hooks: "Hooks", pattern: str) -> str:

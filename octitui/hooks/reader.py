@@ -60,6 +60,9 @@ def locate(
 
 
 def errors_in(file: HookFile) -> Iterator[Finding]:
+    if file.action.type == "deny" and (file.cooldown_seconds or file.max_executions):
+        key = "cooldownSeconds" if file.cooldown_seconds else "maxExecutions"
+        yield Finding(key, f"With {key}, later calls would get past this guard. Remove it.")
     trigger, action = file.trigger, file.action
     yield from _key_errors("trigger", trigger, TRIGGERS[trigger.type])
     yield from _key_errors("action", action, ACTIONS[action.type])

@@ -102,7 +102,8 @@ class Runner:
     def take_states(self, states: dict[str, State]) -> None:
         hooks = self._hooks.by_key
         pauses = {key: state.pause_of(hooks[key]) for key, state in states.items() if key in hooks}
-        self.paused = {key: reason for key, reason in pauses.items() if reason}
+        off = {key: "It is switched off." for key, hook in hooks.items() if not hook.file.enabled}
+        self.paused = off | {key: reason for key, reason in pauses.items() if reason}
         self.dispatch()
 
     def dispatch(self) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 CHECK_SECONDS = 30  # timers stand still while the computer sleeps, and the clock does not
 LATE_SECONDS = 60
+OLDEST_REMINDER = 30 * 86400  # a new `at` that is older has a mistyped date
 
 
 def signature(hook: Hook) -> str:
@@ -64,7 +65,7 @@ class Scheduler:
                 if state and state.schedule == signature(hook):
                     slot = state.slot
                 else:
-                    slot = 0 if hook.file.trigger.at else now
+                    slot = now - OLDEST_REMINDER if hook.file.trigger.at else now
                     store.set_state(hook.key, schedule=signature(hook), slot=slot)
                 if hook.file.enabled:
                     starts[hook.key] = hook, slot

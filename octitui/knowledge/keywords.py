@@ -5,6 +5,8 @@ import re
 import unicodedata
 from itertools import accumulate, pairwise
 
+import regex
+
 from octitui.journal.database import Database
 
 MAX_TERMS = 24
@@ -35,7 +37,7 @@ def terms(query: str) -> list[str]:
     for run in re.findall(f"[{_UNSPACED}]+", text):
         words += list(map(" ".join, pairwise(run))) or [run]
     text = re.sub(f"[{_UNSPACED}]", " ", text)
-    words += [word for word in re.findall(r"\w+", text) if word.strip("_")]
+    words += [word for word in regex.findall(r"[\w\p{M}]+", text) if word.strip("_")]
     joined = re.findall(r"\b\w+(?:[.:/-]\w+)+", text)  # "os.path" also counts as a whole
     telling = [word for word in words if word not in STOP_WORDS] + joined
     return [f'"{word}"' for word in dict.fromkeys(telling or words)][:MAX_TERMS]

@@ -51,17 +51,18 @@ class Notes:
             with suppress(FileError):
                 yield self.name_of(path), read_text(path)
 
-    def _locate(self, name: str) -> Path:
-        """As a link finds it: in any letter case and any folder. Otherwise, where it would be."""
+    def _locate(self, name: str, in_any_folder: bool) -> Path:
+        """In any letter case and, as a link finds it, any folder. Otherwise, where it would be."""
         name = re.sub(r"\.md$", "", well_formed(name).strip().strip("[]"), flags=re.I)
         path = self.folder / f"{name}.md"
         if _BAD_NAME.search(name) or not path.resolve().is_relative_to(self.folder):
             raise SetupError(f'"{name}" cannot name a note. Use words, with / between folders.')
-        alike = (e for e in self._all() if e.as_posix().lower().endswith(f"/{name.lower()}.md"))
+        ending = f"/{name}.md" if in_any_folder else path.as_posix()
+        alike = (each for each in self._all() if each.as_posix().lower().endswith(ending.lower()))
         return path if path.exists() else min(alike, key=lambda e: len(e.parts), default=path)
 
     def _permitted(self, ctx: ToolContext, name: str, must_exist: bool = True) -> Path:
-        path = self._locate(name)
+        path = self._locate(name, in_any_folder=must_exist)
         if not ctx.may_read(path):
             raise ToolError(f'A rule of the user\'s forbids the note "{name}".')
         if must_exist and not path.exists():

@@ -251,6 +251,8 @@ class Flow:
         self._used.add(("prompts", name := name.lower()))
         if template := protocol.prompts.get(name):
             self._used.update(("prompts", each) for each in template.includes)
+            if not protocol.prompt_texts[name].strip():
+                self._warn((*keys, field), f"prompts/{name}.md is empty. Write the prompt.")
             self._check_template(template, mapping, ".".join(keys))
         elif ".." in name.split("/") or name.startswith("/"):
             self._error(

@@ -147,7 +147,7 @@ class Caller:
 
     def _hide(self, text: str) -> str:
         for name, value in self._keys.items():
-            text = text.replace(value, f"{MASK_PREFIX}{name}]") if len(value) >= 8 else text
+            text = text.replace(value, f"{MASK_PREFIX}{name}]") if len(value) >= 4 else text
         return text
 
     async def _run_script(self, query: str) -> str:

@@ -118,7 +118,7 @@ def standard_text(text: str, name: str) -> tuple[str, list[str]]:
     ]
     rows += ["metadata:"] * bool(metadata)
     rows += [f"  {scalar(key)}: {scalar(_as_string(value))}" for key, value in metadata.items()]
-    return "\n".join(["---", *rows, "---", "", document.body, ""]), list(moved)
+    return "\n".join(["---", *rows, "---", "", document.whole_body, ""]), list(moved)
 
 
 def _is_standard(document: Document, lines: list[str], fields: dict[str, Any]) -> bool:
@@ -155,5 +155,8 @@ def pack(folder: Path, target: Path) -> list[str]:
             is_left_out = name.startswith("evals/") or name in (skill.file.name, "_meta.json")
             if not is_left_out and (folder / name).resolve() != target.resolve():
                 archive.write(folder / name, f"{skill.name}/{name}")
-    write_atomically(target, data.getvalue())
+    try:
+        write_atomically(target, data.getvalue())
+    except OSError as error:
+        raise SetupError(f"Cannot write {target}: {error.strerror}.") from error
     return moved

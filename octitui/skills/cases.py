@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -104,6 +105,12 @@ def _entries(file: Path, text: str, shape: type[T], example: str) -> Iterator[tu
     for number, entry in enumerate(entries):
         line = text.count("\n", 0, starts[number] if number < len(starts) else 0) + 1
         name = str(entry.get("id", number + 1) if isinstance(entry, dict) else number + 1)
+        known = [field.name for field in msgspec.structs.fields(shape)]  # type: ignore[arg-type]
+        for key in entry.keys() - known if isinstance(entry, dict) else ():
+            if near := get_close_matches(
+                key.lower(), known, 1, 0.85
+            ):  # other keys are other tools'
+                raise FileError(file, line, f'Case {name}: write "{key}" as "{near[0]}".')
         try:
             yield msgspec.convert(entry, shape, strict=False), name, line
         except ValueError as error:

@@ -12,6 +12,12 @@ from octitui.errors import FileError
 
 JUNK_LINES = 20
 _FILE = Path("SKILL.md")  # for errors that are caught here
+# Front matter that belongs to the instructions.
+LISTS = {
+    "principles": "Principles",
+    "bestpractices": "Best practices",
+    "antipatterns": "Anti-patterns",
+}
 _FENCE = re.compile(r"---+[ \t]*")
 _KEY = re.compile(r"""["']?([A-Za-z_][\w.-]*)["']?[ \t]*:(.*)""")
 
@@ -32,6 +38,14 @@ class Document(NamedTuple):
     header: range | None  # the lines between the fences
     body: str
     faults: list[Fault]
+
+    @property
+    def whole_body(self) -> str:
+        sections = [self.body]
+        for key, heading in LISTS.items():
+            if (field := self.fields.get(key)) and isinstance(field.value, list):
+                sections.append("\n- ".join([f"## {heading}\n", *map(str, field.value)]))
+        return "\n\n".join(sections).strip()
 
     def line_of(self, key: str) -> int:
         return self.fields[key].start + 1 if key in self.fields else 1

@@ -32,6 +32,8 @@ _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".ps1")
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _GITHUB_FOLDER = re.compile(r"(https://github\.com/[^/]+/[^/]+)/(?:tree|blob)/([^/]+)/?(.*)")
 
+_THE_USERS = LITTER | {".env", "triggers.json"}  # a change to these is no edit of the skill
+
 
 class Origin(msgspec.Struct, frozen=True, rename="camel"):
     version: int = 1
@@ -70,13 +72,11 @@ def is_edited(folder: Path, origin: Origin) -> bool:
     if origin.fingerprint:
         return _content(folder) != origin.fingerprint
     installed_at = (folder / ORIGIN_FILE).stat().st_mtime  # by another tool
-    return any(
-        path.stat().st_mtime > installed_at + 2 for path in files_of(folder, LITTER | {".env"})
-    )
+    return any(path.stat().st_mtime > installed_at + 2 for path in files_of(folder, _THE_USERS))
 
 
 def _content(folder: Path) -> str:
-    return fingerprint(folder, LITTER | {".env"})
+    return fingerprint(folder, _THE_USERS)
 
 
 def candidates_in(
@@ -183,9 +183,11 @@ def target_of(skills: Skills, name: str, force: bool) -> Path:
     return target
 
 
-def install(skills: Skills, candidate: Candidate, force: bool = False) -> Path:
+def install(
+    skills: Skills, candidate: Candidate, force: bool = False, target: Path | None = None
+) -> Path:
     folder = candidate.skill.folder
-    target = target_of(skills, folder.name, force)
+    target = target or target_of(skills, folder.name, force)
     if origin := candidate.origin:
         now = round(time.time() * 1000)
         origin = msgspec.structs.replace(origin, installed_at=now, fingerprint=_content(folder))

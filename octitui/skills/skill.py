@@ -11,12 +11,6 @@ from octitui.config.paths import bundled
 from octitui.errors import Issue
 
 _BUNDLED = f"{bundled('skills')}/"
-# Front matter that belongs to the instructions.
-_LISTS = {
-    "principles": "Principles",
-    "bestpractices": "Best practices",
-    "antipatterns": "Anti-patterns",
-}
 
 
 class Key(Struct, frozen=True, array_like=True):
@@ -90,12 +84,7 @@ class Skill(Struct, frozen=True, omit_defaults=True, gc=False):
         """Read from disk each time, so that a large library costs no memory."""
         from octitui.skills.front_matter import read_document
 
-        document = read_document(decode(self.file, read_bytes(self.file)))
-        sections = [document.body]
-        for key, heading in _LISTS.items():
-            if (field := document.fields.get(key)) and isinstance(field.value, list):
-                sections.append("\n- ".join([f"## {heading}\n", *map(str, field.value)]))
-        return "\n\n".join(sections).strip()
+        return read_document(decode(self.file, read_bytes(self.file))).whole_body
 
     def instructions(self, query: str = "", folder: str = "") -> str:
         """The body as a model gets it. `folder` is where the model finds the skill's files."""

@@ -18,7 +18,7 @@ from octitui.config.skill_folders import BOOKKEEPING, files_of
 from octitui.errors import OctituiError
 
 MAX_BYTES, MAX_FILES = 50 * 10**6, 5000
-KEPT = (".evolution", ".env")  # they are the user's, whatever version is installed
+KEPT = (".evolution", ".env", "evals/triggers.json")  # the user's, whatever the version
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError, ValueError)
 
 
@@ -110,6 +110,7 @@ def put_in_place(paths: Paths, new: Path, target: Path | None = None) -> Path:
     if not (target.exists() or target.is_symlink()):
         return new.rename(target)
     for name in (name for name in KEPT if (target / name).exists()):
+        (new / name).parent.mkdir(exist_ok=True)
         (shutil.copytree if (target / name).is_dir() else shutil.copy)(target / name, new / name)
     # Between the two renames the old one is still among the skills, in case of a crash.
     aside = target.with_name(".replaced") / target.name

@@ -28,11 +28,12 @@ from octitui.skills.installing import (
 )
 from octitui.skills.reader import read_skill, slug
 from octitui.skills.service import Skills
-from octitui.skills.staging import MAX_BYTES, Member, staging, write_members
+from octitui.skills.staging import MAX_BYTES, Member, folder_members, staging, write_members
 from octitui.tools.service_calls import Service
 
 CLOUD_KEY = "OCTITUI_CLOUD_KEY"
 AT_ONCE = 4
+_EXPORTED = ("skill.md", "scripts/", ".")
 _EDITED = "it has local edits, which only --force replaces"
 
 
@@ -115,7 +116,7 @@ class Sync:
         elif has_edits and not self.force:
             report.note(report.skipped, name, f"{change}, but {_EDITED}")
         else:
-            await self._take(hub, release, report.updated, change)
+            await self._take(hub, release, report.updated, change, folder)
 
     async def add(self, references: Iterable[str]) -> Report:
         hub = Hub(self.skills)
@@ -132,14 +133,16 @@ class Sync:
                     await self._take(hub, release, outcome, release.version)
         return self.report
 
-    async def _take(self, hub: Hub, release: Release, outcome: list[str], note: str) -> None:
+    async def _take(
+        self, hub: Hub, release: Release, outcome: list[str], note: str, folder: Path | None = None
+    ) -> None:
         if release.is_suspicious:
             note = f"it is flagged as suspicious. To judge it: octitui add {release.slug} --force"
             outcome = self.report.skipped
         elif not self.dry_run:
             with staging(self.skills.config.paths) as scratch:
                 candidate = await hub.download(release, scratch)
-                await asyncio.to_thread(install, self.skills, candidate, True)
+                await asyncio.to_thread(install, self.skills, candidate, True, folder)
         self.report.note(outcome, release.slug, note)
 
     async def from_cloud(self, url: str) -> Report:
@@ -174,7 +177,10 @@ class Sync:
         }
         with staging(self.skills.config.paths) as scratch:
             members = (Member(k, len(v), partial(str.encode, v)) for k, v in files.items())
-            write_members(members, scratch / name)
+            # An export carries only these, so the skill's other files stay.
+            own = folder_members(old.skill.folder) if old else ()
+            others = (m for m in own if not (m.is_link or m.name.lower().startswith(_EXPORTED)))
+            write_members([*others, *members], scratch / name)
             candidate = Candidate(
                 read_skill(scratch / name), Origin(1, f"{url}/agent", name, version)
             )

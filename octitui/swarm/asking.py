@@ -59,7 +59,7 @@ class Asking:
         for skill, score in picks:
             if await self._try(agent, skill, is_first=skill is picks[0].skill):
                 answer.skill, answer.confidence, answer.setup = skill.name, _clamped(score), None
-                return answer.text
+                return "" if answer.text == agent.node.output else answer.text  # shown already
             if self._name:
                 raise AgentFailedError("tool_error", answer.problems[-1])
             session.notice(answer.problems[-1], "warning")

@@ -162,9 +162,10 @@ class Trials:
     def _watch_for_trigger(self, trial: Trial, session: Session, event: e.Event) -> None:
         """Whenever in the turn the model reaches for the skill, that is all there is to know."""
         if isinstance(event, e.ModelFinished):
+            names = self._skill.name, *self._skill.aliases
             for step in session.state.agents[event.agent].tool_steps:
                 name = (step.arguments or {}).get("skill")
-                if step.call.name in (GET, RUN, RUN_SCRIPT) and name == self._skill.name:
+                if step.call.name in (GET, RUN, RUN_SCRIPT) and name in names:
                     trial.triggered = True
                     session.stop(event.agent)
 

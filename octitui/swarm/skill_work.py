@@ -79,7 +79,11 @@ class SkillWork:
                 said.append(f"{name} now has {stars:.1f} stars.{learned}")
             else:
                 said.append(f"You have given {name} that thumb for this answer already.")
-        return said + await self.evolve()
+        session.show_progress(f"{said[-1]} Looking for a way to improve it")
+        try:
+            return said + await self.evolve()
+        finally:
+            session.show_progress("")
 
     async def why(
         self, name: str, query: str = "", session: Session | None = None

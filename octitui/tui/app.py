@@ -5,12 +5,10 @@ import inspect
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 
 from textual import events
 from textual.app import App, ComposeResult
-from textual.widgets import TextArea
 
 from octitui.agent.session import Session
 from octitui.channels.automation import automation
@@ -25,14 +23,14 @@ from octitui.tui.bars import StatusBar, TopBar
 from octitui.tui.canvas import Canvas
 from octitui.tui.desk import Desk
 from octitui.tui.frames import Frames
+from octitui.tui.key_order import KeyOrder
 from octitui.tui.keymap import read_keys
 from octitui.tui.keys import key_label
 from octitui.tui.text import markdown
 from octitui.tui.text.lines import Span
 from octitui.tui.themes import Palette, theme_catalog, unknown_theme
 
-FLASH_SECONDS, NOTE_SECONDS, FOCUS_SECONDS = 2, 6, 0.2
-_BETWEEN_FIELDS = ("tab", "shift+tab", "up", "down", "enter")
+FLASH_SECONDS, NOTE_SECONDS = 2, 6
 WATCHED_SECONDS = 5  # an answer that comes sooner rings no bell, unless the window is not in front
 
 
@@ -48,7 +46,7 @@ class OctituiApp(App[str], inherit_bindings=False):
         self.themes = theme_catalog(engine.config)
         self.keys, _ = read_keys(engine.config.settings.keys)
         self.top_bar, self.desk, self.status_bar = TopBar(), Desk(), StatusBar()
-        self._frames = Frames(self._draw_frame)
+        self._frames, self._key_order = Frames(self._draw_frame), KeyOrder(self)
         self.request_frame = self._frames.request
         self._stop_listening = session.listen(self._on_event)
         self.background = Background(lambda: self.session, self._on_background_event)
@@ -287,28 +285,11 @@ class OctituiApp(App[str], inherit_bindings=False):
         return next((name for name, keys in self.keys.items() if key in keys.split(",")), None)
 
     async def on_event(self, event: events.Event) -> None:
-        # The pane's keys are taken here, one by one. In a burst such as "/continue", the first
-        # moves the focus to the prompt, and the letters after it must not act as the pane's keys.
-        is_new_key = isinstance(event, events.Key) and not event.is_forwarded
-        if is_new_key and isinstance(event, events.Key):
+        if isinstance(event, events.Key) and not event.is_forwarded:
             self._frames.note_key(is_typing=event.is_printable or event.key == "backspace")
-        pane = self.desk.shown if is_new_key and len(self.screen_stack) == 1 else None
-        is_inside = pane and self.focused and pane in self.focused.ancestors
-        if pane and is_inside and isinstance(event, events.Key) and await pane.take_key(event):
-            self.request_frame(at_once=True)
+            await self._key_order.put(event)
         else:
             await super().on_event(event)
-            if is_new_key and isinstance(event, events.Key) and event.key in _BETWEEN_FIELDS:
-                await self._let_focus_move(event.key)
-
-    async def _let_focus_move(self, key: str) -> None:
-        """The next key of a burst belongs to the field that this one leads to."""
-        field = self.focused
-        if isinstance(field, TextArea) and (key == "tab" or field is not self.desk.prompt):
-            # Like the key, this goes through the screen's queue and then the field's.
-            self.screen.call_later(field.call_later, (handled := asyncio.Event()).set)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(handled.wait(), FOCUS_SECONDS)
 
     async def on_key(self, event: events.Key) -> None:
         name = self.action_for(event.key)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 FRAME_SECONDS = 0.05
 TICK_SECONDS = 0.2  # for spinners and clocks
-TYPING_SECONDS = 0.5
+ECHO_SECONDS, PAUSE_SECONDS = 0.008, 0.3
 
 
 class Frames:
@@ -14,13 +14,15 @@ class Frames:
         """`draw` returns whether something on the screen moves by itself."""
         self._draw = draw
         self._timer: asyncio.TimerHandle | None = None
-        self._earliest = self._typed_at = 0.0
+        self._earliest = self._rested_at = self._typed_at = 0.0
 
     def note_key(self, is_typing: bool) -> None:
-        """Any other key, such as Enter, ends the typing."""
+        """A key that arrives during a frame waits for it. So while the user types, frames come
+        just after an echo, when the next key is furthest away, or once the typing pauses."""
         self._typed_at = time.monotonic() if is_typing else 0
-        if not is_typing:
-            self._earliest = 0
+        self._earliest = max(self._typed_at + ECHO_SECONDS, self._rested_at) if is_typing else 0
+        if self._timer and is_typing:
+            self.request()
 
     def request(self, at_once: bool = False) -> None:
         self._schedule(0 if at_once else self._earliest)
@@ -33,10 +35,8 @@ class Frames:
     def _run(self) -> None:
         self._timer, began = None, time.monotonic()
         is_moving = self._draw()
-        # A key that arrives during a frame waits for it. So there are fewer frames while the user
-        # types, and after a slow one.
-        usual = TICK_SECONDS if began - self._typed_at < TYPING_SECONDS else FRAME_SECONDS * 0.9
-        self._earliest = began + max(usual, 4 * (time.monotonic() - began))
+        self._rested_at = began + max(FRAME_SECONDS * 0.9, 4 * (time.monotonic() - began))
+        self._earliest = max(self._rested_at, self._typed_at + PAUSE_SECONDS)
         if is_moving:
             self._schedule(max(self._earliest, began + TICK_SECONDS))
 

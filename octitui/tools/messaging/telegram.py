@@ -1,5 +1,6 @@
 """Telegram's Bot API."""
 
+import re
 from typing import Any
 
 from octitui.config.sections.hooks import TelegramSettings
@@ -46,7 +47,7 @@ class Telegram(Bot):
     def messages(self, channel: Channel, text: str, is_markdown: bool) -> list[dict[str, Any]]:
         from telegramify_markdown import convert, split_entities
 
-        plain, entities = convert(text, latex_escape=False) if is_markdown else (text, [])
+        plain, entities = convert(_escaped(text), latex_escape=False) if is_markdown else (text, [])
         # A preview would have Telegram fetch whatever address a model was talked into writing.
         common = {"chat_id": channel.id, "link_preview_options": {"is_disabled": True}}
         topic = {"message_thread_id": int(channel.thread)} if channel.thread else {}
@@ -62,3 +63,12 @@ class Telegram(Bot):
     def pause_after(self, channel: Channel) -> float:
         """A group takes 20 messages a minute."""
         return super().pause_after(channel) * (3 if channel.id.startswith("-") else 1)
+
+
+def _escaped(markdown: str) -> str:
+    """Outside code, List<String> would be dropped as HTML, and 2*3*4 would lose its stars."""
+    pieces = re.split(r"(```.*?(?:```|\Z)|`[^`\n]*`)", markdown, flags=re.S)
+    pieces[::2] = [
+        re.sub(r"(?<!\\)<(?!\w+://)|(?<=\d)\*(?=\d)", r"\\\g<0>", p) for p in pieces[::2]
+    ]
+    return "".join(pieces)

@@ -119,6 +119,8 @@ async def _list_request(app: "OctituiApp", request: str, is_wanted: bool) -> Non
 async def switch(app: "OctituiApp", argument: str) -> None:
     """Switch a skill off, or on again."""
     pane, entry = await _named(app, argument)
+    if entry.bar == "shadowed":  # its name would switch the one that takes its place
+        raise SetupError(entry.reason)
     app.flash(await app.engine.skills.switch(entry.skill.name, on=entry.bar == "off"))
     await pane.browser.reload()
 

@@ -136,6 +136,8 @@ class KnowledgePane(Pane):
             self._rows.choose(self._rows.index + MOVES[key])
         elif key == "tab" or (key == "enter" and is_typing):
             self.screen.set_focus(self._rows if is_typing else self._entry)
+            if self._entry.text.strip() != self._query:  # the next key is for the new hits
+                self.app.in_background(self._load())
         elif key == "escape" or (key == "slash" and not (is_typing and self._entry.text)):
             self.app.desk.begin("/" if key == "slash" else "")
         elif not is_typing and (key in KEYS or key == "s"):

@@ -32,7 +32,7 @@ class Browser(Horizontal):
     COMMANDS = {
         "enter": "skill-edit",
         "n": "skill-new",
-        "space": "skill-switch {name}",
+        "space": "skill-switch",
         "p": "pin {name}",
         "u": "use {name} ",
         "h": "skill-hub",

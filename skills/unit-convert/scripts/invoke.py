@@ -88,6 +88,7 @@ NUMBER = r"(?<![\w.,/])-?(?:\d+/[1-9]\d*|(?:\d{1,3}(?:,\d{3})+|\d*)\.?\d+|\d{1,3
 
 
 def convert(request):
+    request = re.sub(r"(?<![A-Za-z])([MG])b\b", r"\1bit", request)  # Mb is not MB
     text = " ".join(request.lower().replace("−", "-").split())
     text = re.sub(r"\b(?:an?|one) (?=(?:" + UNIT + r")s?\b)", "1 ", re.sub(r"degrees? ", "", text))
     given = re.search(rf"({NUMBER}) ?({UNIT})s?(?![\w/])", text)
