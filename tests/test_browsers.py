@@ -29,7 +29,8 @@ def site():
 
 
 def browsers():
-    return [each for each in psutil.Process().children(recursive=True) if "chrom" in each.name()]
+    own = psutil.Process().children(recursive=True)
+    return [e for e in psutil.process_iter(["name"]) if e in own and "chrom" in e.info["name"]]
 
 
 async def test_the_isolated_browser(open_chat, site):

@@ -1,10 +1,15 @@
+import asyncio
 import json
+import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
+from octitui.processes.commands import Command, shell_arguments
 from tests.helpers import KEY, MODEL, OCTITUI, call, is_alive, octitui, traced, until
 
 PIPELINE = "echo started; echo $$ > pids; "
@@ -74,6 +79,18 @@ async def test_stopping_during_the_second_of_three_calls(chat):
     assert chat.state.turns[0].tool_steps[1].result.output.startswith("started\n")
     await chat.say("go on")
     check_results_of_the_three_calls(chat.model.requests[-1])
+
+
+async def test_a_cancel_while_a_command_starts_ends_all_of_it():
+    run = asyncio.create_task(Command().run(shell_arguments(PIPELINE), Path(), os.environ, None))
+    before = set(psutil.Process().children())
+    while set(psutil.Process().children()) <= before:
+        await asyncio.sleep(0)
+    while not pids():  # holds up the loop, so that the start cannot finish
+        time.sleep(0.01)
+    run.cancel()
+    await asyncio.wait([run])
+    await until(lambda: not any(map(is_alive, pids())), 5)
 
 
 async def test_being_killed_during_the_second_of_three_calls(model):

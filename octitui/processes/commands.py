@@ -61,7 +61,7 @@ class Command(asyncio.SubprocessProtocol):
         stderr: int | IO[bytes] = subprocess.STDOUT,
     ) -> int | None:
         """The exit code, or None after a time-out. Nothing of the command outlives this call."""
-        transport, _ = await asyncio.get_running_loop().subprocess_exec(
+        start = asyncio.get_running_loop().subprocess_exec(
             lambda: self,
             *arguments,
             stdin=stdin,
@@ -70,13 +70,17 @@ class Command(asyncio.SubprocessProtocol):
             env=environment,
             start_new_session=True,
         )
-        pid = transport.get_pid()
+        # Cancelled while it starts, asyncio would end the leader and leave the rest of its group.
+        starting = asyncio.create_task(start)
         try:
-            on_start(pid)
+            transport, _ = await asyncio.shield(starting)
+            on_start(transport.get_pid())
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._exited.wait(), timeout)
             return transport.get_returncode()
         finally:
+            transport, _ = await starting
+            pid = transport.get_pid()
             if self._exited.is_set():
                 self.left_processes = _end_group(pid)
             else:
