@@ -1,6 +1,6 @@
 """Runs all that docs/performance.md reports of octitui itself: python -m benchmarks [NAME ...]
 
-It takes about half an hour. The knowledge benchmarks need Debian's python3.11-doc.
+The knowledge benchmarks need Debian's python3.11-doc, and their first run builds two indexes.
 """
 
 import subprocess

@@ -118,7 +118,7 @@ def main(count):
             (folder := Path(scratch, "home/skills", f"{chance.choice(words)}-{number}")).mkdir()
             (folder / "SKILL.md").write_text(skill_text(folder.name, sentence(words, 35)))
         report(f"App start, with {count:,} more", app_start())
-        shutil.rmtree(f"{scratch}/home/cache")
+        shutil.rmtree(f"{scratch}/home/cache", ignore_errors=True)  # the app may have begun it
         report("octitui list, the first time", best_of(1, "list"))
         report("octitui list", best_of(3, "list"))
         asyncio.run(in_process(words, folder / "SKILL.md"))
