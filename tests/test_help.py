@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -58,4 +59,6 @@ def test_completion(shell, monkeypatch):
             ("--mo", "--mode"),
         ):
             terminal.send(f"{typed}\t")
-            terminal.wait_for(completed, 20)
+            with suppress(TimeoutError):
+                terminal.wait_for(completed, 20)
+            assert completed in terminal.text(), terminal.raw
