@@ -52,7 +52,7 @@ def test_completion(shell, monkeypatch):
     if rest:
         first = "autoload -U compinit; compinit -u\n" * (shell == "zsh")
         Path(rest[1]).expanduser().write_text(f"{first}{rest[0]}\n")
-    with Terminal(STARTS[shell].split()) as terminal:
+    with Terminal(STARTS[shell].split(), size=(400, 40)) as terminal:  # so that no word wraps
         for typed, completed in (
             ("octitui kno", "knowledge"),
             ("sea", "search"),
