@@ -171,6 +171,8 @@ def test_a_value_is_refused_where_it_would_be_code(command):
         ("europe/berlin", "0 * * * *", "2027-10-31T01:30", ["31T02:00+02", "31T02:00+01"]),
         ("UTC", "0 0 13 * 7", "2027-01-09T00:00", ["10T00:00+00", "13T00:00+00"]),
         ("UTC", "0 8 * * SAT-SUN", "2027-01-06T00:00", ["09T08:00+00", "10T08:00+00"]),
+        ("UTC", "0 8 * * SUN-SUN", "2027-01-06T00:00", ["10T08:00+00", "17T08:00+00"]),
+        ("UTC", "0 8 * * 0-0", "2027-01-06T00:00", ["10T08:00+00", "17T08:00+00"]),
     ],
 )
 def test_schedules_across_clock_changes(zone, cron, start, expected):

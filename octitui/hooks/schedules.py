@@ -39,16 +39,17 @@ def _zones() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones()}
 
 
-def _ending_on_7(cron: str) -> str:
-    """Sunday is 0 or 7, and a range such as SAT-SUN must rise."""
-    return re.sub(r"(?i)-(sun|0)\b(?=\S*$)", "-7", cron.strip())
+def _times(cron: str, start: datetime, reverse: bool = False) -> CronSim:
+    """Sunday is 0 or 7, and cronsim wants a range such as SAT-SUN to rise."""
+    rising = re.sub(r"(?i)(?<!\bsun)(?<!\b0)-(sun|0)\b(?=\S*$)", "-7", cron.strip())
+    return CronSim(rising, start, reverse=reverse)
 
 
 def check_cron(cron: str) -> None:
     if (fields := len(cron.split())) != 5:
         raise ValueError(f"A cron line has five fields, and this has {fields}. {EXAMPLE}")
     try:
-        next(CronSim(_ending_on_7(cron), datetime.now()))
+        next(_times(cron, datetime.now()))
     except (CronSimError, ValueError) as error:
         raise ValueError(f"{error} in the cron line. {EXAMPLE}") from error
     except StopIteration:
@@ -67,7 +68,7 @@ def moment(trigger: Trigger) -> datetime:
 
 def times_after(trigger: Trigger, after: float) -> Iterator[datetime]:
     start = datetime.fromtimestamp(after, zone(trigger.timezone))
-    times = iter([moment(trigger)]) if trigger.at else CronSim(_ending_on_7(trigger.cron), start)
+    times = iter([moment(trigger)]) if trigger.at else _times(trigger.cron, start)
     for time in times:
         # In an hour that repeats, cronsim may offer the first pass, which is over.
         if time.timestamp() > after:
@@ -82,11 +83,7 @@ def next_times(trigger: Trigger, after: float, count: int = 3) -> list[datetime]
 def latest_time(trigger: Trigger, first: datetime, now: float) -> datetime:
     """The last time that has come, from `first` on."""
     start = datetime.fromtimestamp(now + 1, zone(trigger.timezone))
-    last = (
-        first
-        if trigger.at
-        else next(CronSim(_ending_on_7(trigger.cron), start, reverse=True), first)
-    )
+    last = first if trigger.at else next(_times(trigger.cron, start, reverse=True), first)
     return last if first.timestamp() <= last.timestamp() <= now else first
 
 
@@ -99,7 +96,7 @@ def _cron_in_words(cron: str) -> str:
     try:
         return str(get_description(cron, options))
     except Exception:  # it knows fewer forms than cronsim does, and has no base error
-        return CronSim(_ending_on_7(cron), datetime.now()).explain()
+        return _times(cron, datetime.now()).explain()
 
 
 def in_words(trigger: Trigger) -> str:
