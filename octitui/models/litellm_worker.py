@@ -1,9 +1,10 @@
 """Runs in a child process: litellm takes seconds to import, and blocks the loop that runs it."""
 
 import asyncio
-import gc
 import re
 from collections.abc import AsyncGenerator
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,25 +21,29 @@ Json = dict[str, Any]
 async def complete(body: Json) -> AsyncGenerator[list[Json] | Json, None]:
     """Yields lists of chunks, and last a description of the failure if there is one."""
     batch: list[Json] = []
-    reader = asyncio.create_task(_read(body, batch))
+    reader = asyncio.create_task(_read(body, batch, has_news := asyncio.Event()))
+    reader.add_done_callback(lambda _: has_news.set())
     try:
         while not reader.done() or batch:
-            await asyncio.wait([reader], timeout=BATCH_SECONDS)
+            await has_news.wait()
+            has_news.clear()
             if batch:
                 ready, batch[:] = batch[:], []
                 yield ready
+                await asyncio.wait([reader], timeout=BATCH_SECONDS)
         if error := reader.exception():
             yield _describe(error)
     finally:
         reader.cancel()
 
 
-async def _read(body: Json, batch: list[Json]) -> None:
+async def _read(body: Json, batch: list[Json], has_news: asyncio.Event) -> None:
     # Retries are the engine's, where the user can see them.
     stream = await litellm.acompletion(**body, max_retries=0, timeout=SILENCE_SECONDS)
     try:
         async for chunk in stream:
             batch.append(chunk.model_dump(mode="json", exclude_none=True, warnings=False))
+            has_news.set()
         # When a stream just ends, litellm makes up the reason "stop".
         if not (stream.received_finish_reason or stream.received_any_finish_reason):
             raise EOFError("the stream ended before the reply did")
@@ -91,6 +96,8 @@ async def _rehearse() -> None:
     body = {"model": "anthropic/claude-sonnet-4-5", "stream": True, "mock_response": "ok"}
     async for _ in complete(body | {"messages": [{"role": "user", "content": "go"}]}):
         pass
+    with suppress(AttributeError, ImportError):  # what only a real call loads
+        _ = litellm.module_level_aclient, import_module("litellm._service_logger")
 
 
 if __name__ == "__main__":
@@ -99,5 +106,4 @@ if __name__ == "__main__":
     litellm.drop_params = True
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = 100_000  # a rule line in a table is not a fault
     asyncio.run(_rehearse())
-    gc.freeze()
     serve(draw, complete, embed)

@@ -1,6 +1,7 @@
 """The child's end of a worker. See `worker.py`."""
 
 import asyncio
+import gc
 import os
 import sys
 import threading
@@ -17,6 +18,8 @@ Method = Callable[..., AsyncGenerator[Any, None]]
 
 
 def serve(*methods: Method) -> None:
+    gc.freeze()
+    gc.enable()
     asyncio.run(_serve({method.__name__: method for method in methods}))
 
 

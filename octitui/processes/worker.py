@@ -56,7 +56,7 @@ class Worker:
             if not self._process:
                 self._process = await asyncio.create_subprocess_exec(
                     # -P keeps the workspace off the import path: its files are not trusted.
-                    *(sys.executable, "-P", "-m", self._module),
+                    *(sys.executable, "-P", "-m", "octitui.processes.launch", self._module),
                     stdin=asyncio.subprocess.PIPE,
                     stdout=asyncio.subprocess.PIPE,
                     stderr=asyncio.subprocess.DEVNULL,
