@@ -4,6 +4,8 @@ import asyncio
 import json
 import time
 
+import msgspec
+
 from octitui.agent.replay_plan import Redo
 from octitui.hooks import managing, matching
 from octitui.hooks.occurrences import Occurrence, about_message
@@ -81,6 +83,23 @@ async def test_a_hook_denies_a_call_and_another_adds_to_a_result(chat, home, wor
     assert denied.status == "denied" and "lock forbids this. uv.lock is generated" in denied.output
     assert "From the hook lint:\n3 " in written.output
     assert [path.name for path in workspace.iterdir()] == [odd]
+
+
+async def test_a_later_run_reads_hooks_as_the_first_did_and_sees_every_edit(open_chat, home):
+    async def loaded():
+        await (hooks := (await open_chat()).engine.hooks).load()
+        return msgspec.to_builtins(hooks.find("a").file, enc_hook=str)
+
+    action = {"type": "webhook", "url": "https://example.com", "body": {"n": [1.5, None, "no"]}}
+    path = write_hook(home, "a", BEFORE_WRITES, action, allow=["shell(make (all) *)"])
+    first, cache = await loaded(), home / "cache/hooks-1.msgpack"
+    stamp = cache.stat().st_ino
+    assert first["allow"] == ("shell(make (all) *)",)
+    assert await loaded() == first and cache.stat().st_ino == stamp
+    cache.write_bytes(cache.read_bytes()[:-9])
+    assert await loaded() == first
+    path.write_text(path.read_text().replace("write_*", "shell"))
+    assert (await loaded())["trigger"]["tools"] == ("shell",)
 
 
 async def test_a_guard_that_fails_breaks_or_goes_never_lets_a_call_by_quietly(chat, home):

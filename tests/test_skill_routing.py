@@ -293,3 +293,13 @@ async def test_a_skill_is_called_by_name_and_each_thumb_counts_once(chat, skills
     assert "already" in await chat.command("/good")
     assert (await chat.engine.skills.records.usage()).confirmed == {"forecast": ("Oslo today",)}
     assert not (skills / "forecast/.evolution").exists()
+
+
+async def test_a_skill_that_gains_a_program_is_offered_to_be_run(chat, home):
+    write_skill(home / "skills", "brew")
+    await chat.say()
+    write_program(home / "skills", "brew")
+    chat.engine.config.reload()
+    await chat.say()
+    before, after = (request["system"] for request in chat.model.requests)
+    assert "- brew: " in before and "- brew [run]: " in after

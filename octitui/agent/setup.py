@@ -1,8 +1,9 @@
 """All that differs from one agent to another."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from msgspec import Struct
 
 from octitui.agent.outputs import MAX_RESULT_CHARACTERS
 from octitui.agent.tool import Tool
@@ -41,16 +42,14 @@ class AgentFailedError(OctituiError):
         self.status, self.output = status, output
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     system: list[Part]
     tools: dict[str, Tool]
-    options: dict[str, Any] = field(default_factory=dict)  # further fields of the request
+    options: dict[str, Any] = {}  # further fields of the request
     cache: Literal["auto", "extended", "off"] = "auto"
 
 
-@dataclass(frozen=True, slots=True)
-class AgentSetup:
+class AgentSetup(Struct, frozen=True):
     role: str
     lane_name: str
     lane: Lane

@@ -4,12 +4,12 @@ import asyncio
 import inspect
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
 import msgspec
+from msgspec import Struct, field
 
 from octitui.config.json_schema import misfit
 from octitui.config.store import Config
@@ -28,15 +28,14 @@ class ToolError(Exception):
     """Goes to the model as the call's result, so it says what to try next."""
 
 
-@dataclass(frozen=True, slots=True)
-class ToolResult:
+class ToolResult(Struct, frozen=True):
     output: str
     failed: bool = False
     is_bounded: bool = False  # the tool has kept it short, in a way that keeps its form
     exit_code: int | None = None
     diff: str = ""
     changed: tuple[str, ...] = ()
-    seen: dict[str, str] = field(default_factory=dict)
+    seen: dict[str, str] = {}
     is_json: bool = False  # the output stands for a value
     files: tuple[File, ...] = ()  # for the user, who sees them in the chat
 
@@ -48,25 +47,23 @@ class ToolResult:
         return cls(msgspec.json.encode(value).decode(), is_json=True, **more)
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     action: Literal["allow", "ask", "deny"]
     reason: str = ""
     rules: tuple[str, ...] = ()  # those that would allow this call from now on
     needs_person: bool = False  # `--yes` is no answer
 
 
-@dataclass(slots=True)
-class ToolContext:
+class ToolContext(Struct):
     agent: "Agent"
     step: ToolStep
     config: Config
     may_read: Callable[[Path], bool]
     output_so_far: Callable[[], str] = str  # kept if the call is cancelled
     cancelled: threading.Event = field(default_factory=threading.Event)
-    exposures: dict[Exposure, str] = field(default_factory=dict)  # what this call reads
-    versions: Versions = field(default_factory=dict)  # of the files that it changed
-    previewed: dict[str, str] = field(default_factory=dict)  # hashes behind the approved diff
+    exposures: dict[Exposure, str] = {}  # what this call reads
+    versions: Versions = {}  # of the files that it changed
+    previewed: dict[str, str] = {}  # hashes behind the approved diff
 
     @property
     def workspace(self) -> Path:
@@ -85,8 +82,7 @@ class ToolContext:
         return (path.relative_to(self.workspace) if inside else path).as_posix()
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(Struct, frozen=True, eq=False, dict=True):
     function: Callable[..., Any]  # one that is not async runs in a thread
     family: str
     effect: Effect
@@ -168,13 +164,12 @@ class Tool:
         return result if isinstance(result, ToolResult) else ToolResult(result)
 
 
-@dataclass(frozen=True, kw_only=True)
-class DeclaredTool(Tool):
+class DeclaredTool(Tool, frozen=True, kw_only=True):
     """One that comes as JSON Schema. Its functions get the context, and `arguments` as a dict."""
 
     declared_name: str
     description: str
-    parameters: dict[str, Any] = field(hash=False)
+    parameters: dict[str, Any]
 
     @property
     def name(self) -> str:

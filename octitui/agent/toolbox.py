@@ -41,16 +41,25 @@ class Toolbox:
     def __init__(self) -> None:
         self.families: dict[str, Family] = {}
         self.missing: dict[str, str] = {}  # by family
+        self._by_name: dict[str, Tool] = {}
         self.preparations: list[Callable[[Session], Awaitable[None]]] = []  # before each turn
 
     def add(self, *families: Family) -> None:
         for family in families:
             self.families[family.name] = family
             self.missing[family.name] = family.missing()
+        self._index()
 
     def remove(self, name: str) -> None:
         self.families.pop(name, None)
         self.missing.pop(name, None)
+        self._index()
+
+    def _index(self) -> None:
+        self._by_name = {tool.name: tool for tool in reversed(self.known)}
+
+    def find(self, name: str) -> Tool | None:
+        return self._by_name.get(name)
 
     @property
     def known(self) -> list[Tool]:
@@ -67,6 +76,8 @@ class Toolbox:
 
     def accepts(self, entry: str) -> bool:
         """A server's tools are known only once it runs, so a name like theirs is taken on trust."""
+        if entry.removesuffix(":read") in self.families:
+            return True
         own_prefixes = {tool.name.partition("__")[0] for tool in self.known}
         prefix, is_qualified, _ = entry.partition("__")
         if entry.partition(":")[0] == MCP or (is_qualified and prefix not in own_prefixes):

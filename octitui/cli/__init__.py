@@ -2,23 +2,29 @@
 
 import click
 
-from octitui.cli import (
-    debug,
-    doctor,
-    hooks,
-    keys,
-    knowledge,
-    protocols,
-    run,
-    sessions,
-    setup,
-    skills,
-)
+from octitui.cli import run
 from octitui.cli.common import ChatOptions, Commands, chat_options
 
 
+class _AllCommands(Commands):
+    """The app and `run` start without loading the others."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            self.list_commands(ctx)
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from octitui.cli.others import COMMANDS
+
+        for command in COMMANDS:
+            self.add_command(command)
+        return super().list_commands(ctx)
+
+
 @click.group(
-    cls=Commands,
+    cls=_AllCommands,
+    commands=[run.run],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -31,12 +37,3 @@ def octitui(context: click.Context, /, **given: object) -> None:
         context.default_map = {context.invoked_subcommand: {k: v for k, v in given.items() if v}}
     else:
         run.open_app(ChatOptions(**given))  # type: ignore[arg-type]
-
-
-for command in (
-    *(run.run, sessions.sessions, sessions.trace),
-    *(debug.resume, debug.replay, debug.stop, debug.export, debug.import_session, debug.demo),
-    *(setup.onboard, setup.config, setup.trust, doctor.doctor, keys.keys),
-    *(*skills.COMMANDS, *hooks.COMMANDS, *knowledge.COMMANDS, *protocols.COMMANDS),
-):
-    octitui.add_command(command)

@@ -89,6 +89,9 @@ def run(
     The answer goes to stdout and progress to stderr. A MESSAGE of - is read from stdin. One that
     starts with / or ! is a command, as in the app: try /help.
     """
+    from octitui.models.http import begin_import
+
+    begin_import()
     from octitui.cli.follow import follow_turn, run_command
     from octitui.cli.protocols import fire
     from octitui.cli.setup import ensure_model

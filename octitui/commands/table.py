@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from octitui.agent.session import Session
 from octitui.engine import Engine
@@ -12,8 +13,7 @@ Handler = Callable[[Engine, Session, str], Awaitable[str]]
 _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.S)
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(Struct, frozen=True):
     name: str
     description: str
     usage: str

@@ -27,10 +27,10 @@ class Catalog(Generic[T]):
     def load(self, trust: Trust) -> None:
         """Read what changed. A broken or newly untrusted file keeps its last good version."""
         good, problems = {}, []
-        for path in self._files():
+        for folder, path in self._files():
             if path in self._good:
                 good[path] = self._good[path]
-            is_project = path.parent == self._project
+            is_project = folder is self._project
             if is_project and not trust.knows(path):
                 continue
             try:
@@ -43,10 +43,10 @@ class Catalog(Generic[T]):
         self._good, self.problems = good, problems
         self.items = {path.stem.lower(): item for path, (_, item) in good.items()}
 
-    def _files(self) -> list[Path]:
+    def _files(self) -> list[tuple[Path, Path]]:
         return [
-            path
+            (folder, path)
             for folder in self.folders
-            for path in sorted(folder.glob("[!.]*"))
+            for path in sorted(folder.glob("[!.]*"), key=str)
             if path.suffix.lower() in self._suffixes
         ]

@@ -60,12 +60,8 @@ def read_front_matter(path: Path, text: str, shape: type[T]) -> tuple[T, str]:
 
 def compose(path: Path, text: str) -> yaml.Node | None:
     try:
-        depth = 0
-        for event in yaml.parse(text, yaml.CSafeLoader):  # composing recurses in C, so look first
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise FileError(path, line_of(event), f"Nest at most {MAX_DEPTH} levels deep.")
+        if sum(map(text.count, "[{-:?")) > MAX_DEPTH:  # each level takes one of these
+            _check_depth(path, text)
         node: yaml.Node | None = yaml.compose(text, yaml.CSafeLoader)
         return node
     except yaml.MarkedYAMLError as error:
@@ -78,6 +74,16 @@ def compose(path: Path, text: str) -> yaml.Node | None:
         line = text.encode().count(b"\n", 0, error.position) + 1
         problem = "The line has a control character. Remove it, and save the file as UTF-8."
         raise FileError(path, line, problem) from error
+
+
+def _check_depth(path: Path, text: str) -> None:
+    """Composing recurses in C, where too deep a file would crash the process."""
+    depth = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise FileError(path, line_of(event), f"Nest at most {MAX_DEPTH} levels deep.")
 
 
 def _likely_fix(lines: str) -> str:
@@ -100,7 +106,19 @@ def is_null(node: yaml.Node) -> bool:
 
 
 def loose(key: str) -> str:
-    return re.sub("[-_ ]", "", key).lower()
+    return key.replace("-", "").replace("_", "").replace(" ", "").lower()
+
+
+@cache
+def _fields_of(struct: type) -> dict[str, inspect.Field]:
+    shape = _type_info(struct)
+    assert isinstance(shape, inspect.StructType)
+    return {loose(field.name): field for field in shape.fields}
+
+
+@cache
+def _choices(values: tuple[Any, ...]) -> dict[str, Any]:
+    return {loose(str(value)): value for value in values}
 
 
 class _Reader:
@@ -182,7 +200,7 @@ class _Reader:
         return {key: value for key, value in pairs if key is not _WRONG and value is not _WRONG}
 
     def _struct(self, node: yaml.Node, shape: inspect.StructType, keys: Keys) -> Any:
-        fields = {loose(field.name): field for field in shape.fields}
+        fields = _fields_of(shape.cls)
         values = {}
         for key, value in self._pairs(node, keys):
             if is_null(value):
@@ -226,7 +244,7 @@ def _scalar(text: str, shape: inspect.Type) -> Any:
         case inspect.CustomType(cls=parse):
             return parse(text)
         case inspect.LiteralType(values=values):
-            choices = {loose(str(value)): value for value in values}
+            choices = _choices(values)
             if loose(text) not in choices:
                 raise ValueError(f'"{text}" is not known. {suggest(text, map(str, values))}')
             return choices[loose(text)]

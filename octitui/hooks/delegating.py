@@ -1,6 +1,6 @@
 """A hook with a `role` runs that agent at depth 1, below a root that calls no model."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from octitui.agent.loop import Agent
 from octitui.agent.setup import AgentFailedError

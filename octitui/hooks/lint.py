@@ -56,16 +56,15 @@ def warnings(hooks: "Hooks", file: HookFile) -> Iterator[Finding]:
         if name and not hooks.parts.config.secrets.get(name):
             yield Finding(keys, f"{name} is not set. Run: octitui config set {name}")
     yield from _services_missing(hooks, action)
-    acting = (t for t in hooks.parts.toolbox.known if t.effect != "read" and not t.ruling)
-    if any(tool.name == action.tool for tool in acting) and not any(
-        rule.covers(action.tool) for rule in file.allow
-    ):
+    tool = hooks.parts.toolbox.find(action.tool)
+    asks = tool and tool.effect != "read" and not tool.ruling
+    if asks and not any(rule.covers(action.tool) for rule in file.allow):
         yield Finding("action.tool", f"Nobody can approve this call. Add: allow: [{action.tool}]")
 
 
 def _unknown_arguments(hooks: "Hooks", file: HookFile) -> Iterator[Finding]:
     """A condition on an argument that its tools lack is never true."""
-    tools = [t for t in hooks.parts.toolbox.known if t.name in file.trigger.tools]
+    tools = list(filter(None, map(hooks.parts.toolbox.find, file.trigger.tools)))
     for number, condition in enumerate(
         file.conditions if len(tools) == len(file.trigger.tools) else ()
     ):
@@ -77,7 +76,8 @@ def _unknown_arguments(hooks: "Hooks", file: HookFile) -> Iterator[Finding]:
 
 
 def _unknown_tool(hooks: "Hooks", pattern: str) -> str:
-    toolbox = hooks.parts.toolbox
+    if (toolbox := hooks.parts.toolbox).find(pattern):
+        return ""
     names = [tool.name.lower() for tool in toolbox.known]
     is_of_a_server = "__" in pattern and toolbox.accepts(pattern.lower())
     if is_of_a_server or any(fnmatchcase(name, pattern.lower()) for name in names):

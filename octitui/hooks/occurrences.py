@@ -1,10 +1,10 @@
 """What hooks fire on, with the values that their conditions and templates see."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from octitui.agent.session import Session
 from octitui.hooks.definition import Trigger, TriggerType, subject_of
@@ -13,8 +13,7 @@ from octitui.journal.nodes import AgentNode, ToolStep
 _SELECTORS = {"message": "channelType", "agent": "role", "tool": "name", "webhook": "path"}
 
 
-@dataclass(frozen=True, slots=True)
-class Occurrence:
+class Occurrence(Struct, frozen=True):
     type: TriggerType
     values: dict[str, Any]
     chain: tuple[str, ...] = ()  # the keys of the hooks that led to it

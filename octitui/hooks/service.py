@@ -13,11 +13,12 @@ from weakref import WeakKeyDictionary
 from octitui.agent.parts import Parts
 from octitui.agent.session import Session
 from octitui.agent.tool import Arguments, Tool, ToolContext, ToolResult
+from octitui.config.cache import Cache
 from octitui.config.catalog import YAML, Catalog
 from octitui.config.files import decode, read_bytes
 from octitui.errors import FileError, Issue, SetupError, suggest
 from octitui.hooks import watching
-from octitui.hooks.definition import Hook, id_of
+from octitui.hooks.definition import Hook, HookFile, id_of
 from octitui.hooks.delegating import ROLE, delegate_again
 from octitui.hooks.matching import Index
 from octitui.hooks.occurrences import Occurrence
@@ -50,6 +51,7 @@ class Hooks:
         self.is_elsewhere = False  # another process has the lock
         self.closing = AsyncExitStack()  # for what feeds the runner
         self._catalog: Catalog[Hook] | None = None
+        self._parsed: dict[str, HookFile] = {}  # in an earlier run, by digest
         self._runner: Runner | None = None
         self._lock: BaseFileLock | None = None
         self._loading, self._opening, self._stopping = (asyncio.Lock() for _ in range(3))
@@ -65,8 +67,16 @@ class Hooks:
         if not self._catalog:
             async with self._loading:
                 if not self._catalog:
-                    catalog = self.parts.config.catalog
-                    await self._take_in(await asyncio.to_thread(catalog, "hooks", YAML, self.read))
+                    await self._take_in(await asyncio.to_thread(self._open_catalog))
+
+    def _open_catalog(self) -> Catalog[Hook]:
+        cache = Cache(self.parts.config.paths, "hooks-1", dict[str, HookFile])
+        self._parsed = cache.read()
+        catalog = self.parts.config.catalog("hooks", YAML, self.read)
+        parsed = {hook.digest: hook.file for hook in catalog.items.values()}
+        if parsed.keys() != self._parsed.keys():
+            cache.save(parsed)
+        return catalog
 
     async def refresh(self) -> None:
         """After the settings' files were read again."""
@@ -82,14 +92,16 @@ class Hooks:
 
     def key_of(self, path: Path) -> str:
         """Two projects may each have a hook of one name."""
-        folder = hashlib.sha256(os.fsencode(path.parent)).hexdigest()[:8]
-        return path.stem.lower() if path.parent == self.folder else f"{folder}/{path.stem.lower()}"
+        if (folder := path.parent) == self.folder:
+            return path.stem.lower()
+        return f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}/{path.stem.lower()}"
 
     def read(self, path: Path, text: str) -> Hook:
         from octitui.hooks.reader import read_hook
 
         digest = hashlib.sha256(text.encode()).hexdigest()
-        return Hook(self.key_of(path), path, read_hook(path, text), digest)
+        file = self._parsed.get(digest) or read_hook(path, text)
+        return Hook(self.key_of(path), path, file, digest)
 
     async def _take_in(self, catalog: Catalog[Hook]) -> None:
         await asyncio.to_thread(self._survey, catalog)

@@ -98,7 +98,7 @@ class HookSessions:
 
     async def _call(self, action: Action, root: Agent) -> str:
         toolbox = self._hooks.parts.toolbox
-        tool = next((each for each in toolbox.known if each.name == action.tool), None)
+        tool = toolbox.find(action.tool)
         if not tool or tool.effect == "delegate":
             raise AgentFailedError("tool_error", f'A hook has no tool "{action.tool}".')
         if step_needed := toolbox.missing[tool.family]:

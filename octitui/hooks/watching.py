@@ -1,9 +1,10 @@
 """Turns what happens in sessions into occurrences, and lets hooks refuse or add to a call."""
 
 import re
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from octitui.agent.approvals import DeniedError
 from octitui.agent.session import Session

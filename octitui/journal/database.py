@@ -65,6 +65,7 @@ class Database:
         return self._writer
 
     async def _write_batch(self) -> sqlite3.Error | None:
+        await asyncio.sleep(0)  # Textual starts tasks at once, which would leave one row to a batch
         batch = self._queue[:]
         try:
             for statement, rows in itertools.groupby(batch, lambda row: row[0]):

@@ -1,7 +1,6 @@
 """Puts a streamed reply together. Chunks from both routes, and all their quirks, come here."""
 
 import os
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -63,13 +62,12 @@ class Chunk(Struct):
     error: Json | str | None = None
 
 
-@dataclass(slots=True)
-class _OpenCall:
+class _OpenCall(Struct):
     index: int | None
     id: str
     name: str = ""
-    arguments: list[str] = field(default_factory=list)
-    extra: Json = field(default_factory=dict)
+    arguments: list[str] = []
+    extra: Json = {}
 
 
 def new_call_id() -> str:

@@ -2,7 +2,9 @@
 
 import asyncio
 import importlib
+import sys
 from functools import cache
+from threading import Thread
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -11,6 +13,17 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 15
 SILENCE_SECONDS = 600  # a local model can read a long prompt for minutes
+
+
+def begin_import() -> None:
+    """Import aiohttp in a thread, and return once OpenSSL is reading its certificates.
+
+    That is half of the time, and leaves Python free for other imports. Before it, two imports
+    would only take turns, and be slower than one after the other.
+    """
+    (importing := Thread(target=importlib.import_module, args=["aiohttp"])).start()
+    while importing.is_alive() and "aiohttp.connector" not in sys.modules:
+        importing.join(0.002)
 
 
 class Http:

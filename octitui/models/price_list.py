@@ -1,5 +1,6 @@
 """Prices and context sizes, read from litellm's own list without importing litellm."""
 
+import mmap
 import re
 from datetime import date
 from functools import cache
@@ -19,7 +20,9 @@ def _entries() -> dict[str, msgspec.Raw]:
     spec = find_spec("litellm")
     assert spec and spec.origin
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    return msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    with path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return msgspec.json.decode(mapped, type=dict[str, msgspec.Raw])
 
 
 @cache

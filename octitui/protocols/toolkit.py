@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
+from copy import copy
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from octitui.agent.session import Session
 from octitui.agent.setup import Part
@@ -78,7 +80,7 @@ class Toolkit:
             skills = {name: skill for name, skill in found.items() if skill}
             self._box = SkillBox(self.service.sandboxes, skills, on_device)
             siblings = {slug: library.beside(self._entry, slug) for slug in document.workers}
-            self._workers = {slug: each and replace(each) for slug, each in siblings.items()}
+            self._workers = {slug: each and copy(each) for slug, each in siblings.items()}
 
         await asyncio.to_thread(read)
 

@@ -4,20 +4,17 @@ import asyncio
 import sys
 import threading
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import msgspec
-
-from octitui.config.files import decode, read_bytes, write_atomically
+from octitui.config.cache import Cache
+from octitui.config.files import decode, read_bytes
 from octitui.config.skill_folders import Root, find_skill_files, skill_roots
 from octitui.config.store import Config
 from octitui.config.trust import Trust
 from octitui.errors import FileError, SetupError, suggest
 from octitui.skills.skill import Skill
 
-CACHE_FILE = "skills-1.msgpack"  # the number rises when the reader's results change
 Bar = Literal["", "broken", "untrusted", "shadowed", "system", "off"]
 Parsed = dict[str, tuple[int, int, Skill]]  # by path: when it last changed, and its size
 
@@ -61,8 +58,9 @@ class Shelf:
 class Library:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._cache = config.paths.home / "cache" / CACHE_FILE
+        self._cache = Cache(config.paths, "skills-1", Parsed)
         self._parsed: Parsed | None = None
+        self._programs: dict[Skill, bool] = {}
         self._lock = threading.Lock()
         self._changes, self._changes_read = 0, -1
         self.latest = Shelf([])  # for the screen, which cannot wait
@@ -80,6 +78,18 @@ class Library:
 
     def expire(self) -> None:
         self._changes += 1
+        self._programs = {}
+
+    def is_program(self, skill: Skill) -> bool:
+        """Whether it is called, and not read. Like a skill's text, this is kept until a change."""
+        from octitui.skills.adapters import adapter_of
+
+        if skill not in (known := self._programs):
+            try:
+                known[skill] = adapter_of(skill).kind != "instructions"
+            except FileError:  # calling it reports that
+                known[skill] = True
+        return known[skill]
 
     async def shelf(self) -> Shelf:
         is_current = self._changes_read == self._changes
@@ -95,7 +105,7 @@ class Library:
             return self.latest
 
     def _scan(self) -> list[tuple[Skill, Root]]:
-        known = self._read_cache() if self._parsed is None else self._parsed
+        known = self._cache.read() if self._parsed is None else self._parsed
         parsed: Parsed = {}
         found, seen = [], set()
         for root in self.roots:
@@ -107,17 +117,9 @@ class Library:
                 parsed[path] = old if old and old[:2] == stamp else (*stamp, _read(Path(path)))
                 found.append((parsed[path][2], root))
         if any(known.get(path) is not each for path, each in parsed.items()):
-            with suppress(OSError, UnicodeError):  # it only saves time
-                self._cache.parent.mkdir(exist_ok=True)
-                write_atomically(self._cache, msgspec.msgpack.encode(parsed))
+            self._cache.save(parsed)
         self._parsed = parsed
         return found
-
-    def _read_cache(self) -> Parsed:
-        try:
-            return msgspec.msgpack.decode(self._cache.read_bytes(), type=Parsed)
-        except (OSError, ValueError):
-            return {}
 
     def _judge(self, found: list[tuple[Skill, Root]]) -> Iterator[Entry]:
         off = {name.lower() for name in self._config.settings.skills.off}

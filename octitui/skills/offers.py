@@ -4,14 +4,15 @@ import asyncio
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from octitui.agent.session import Session
 from octitui.agent.setup import Part
 from octitui.display import one_line, well_formed
-from octitui.errors import FileError
+from octitui.errors import FileError, OctituiError
 from octitui.journal.nodes import AgentNode, Message
 from octitui.journal.state import SessionState
 from octitui.skills.skill import Skill
@@ -32,16 +33,15 @@ _PINNED = "The user chose this skill. Follow it where it applies."
 _SHORTLISTED = "Those that may fit come with each message."
 
 
-@dataclass(slots=True)
-class _Turn:
+class _Turn(Struct):
     """What a turn's prompts need from the disk."""
 
-    whole: list[Part] = field(default_factory=list)
-    lines: dict[str, str] = field(default_factory=dict)
-    listed: list[str] = field(default_factory=list)  # for the root
+    whole: list[Part] = []
+    lines: dict[str, str] = {}
+    listed: list[str] = []  # for the root
     is_large: bool = False
-    called: set[str] = field(default_factory=set)  # by the user, as /name
-    lent: set[str] = field(default_factory=set)
+    called: set[str] = set()  # by the user, as /name
+    lent: set[str] = set()
 
 
 class Offers:
@@ -81,7 +81,11 @@ class Offers:
 
     async def warm_up(self, session: Session) -> None:
         if (await asyncio.to_thread(self._read, session)).is_large:
-            await (await self._skills.router()).keywords()
+            router, embedder = await self._skills.router(), self._skills.embedder
+            await router.keywords()
+            if embedder.repository and embedder.is_available:  # so no request is made
+                with suppress(OctituiError):
+                    await router.rank("")
 
     def _read(self, session: Session) -> _Turn:
         self._skills.library.read()
@@ -102,14 +106,11 @@ class Offers:
         return self._skills.config.secrets.mask(well_formed(text))
 
     def _lines(self, skills: Iterable[Skill]) -> dict[str, str]:
-        from octitui.skills.adapters import adapter_of
         from octitui.skills.readiness import Readiness
 
         readiness, lines = Readiness(self._skills.config), {}
         for skill in skills:
-            marks = " [run]"
-            with suppress(FileError):  # calling it reports that
-                marks *= adapter_of(skill).kind != "instructions"
+            marks = " [run]" * self._skills.library.is_program(skill)
             marks += " [not set up]" * bool(readiness.setup(skill))
             description = one_line(skill.description, SHOWN_DESCRIPTION)
             lines[skill.name] = self._safe(f"- {skill.name}{marks}: {description}")

@@ -117,8 +117,9 @@ class Index:
         words, (favour, use) = self.keywords.scores(query), self.standings.T
         words /= words + WORD_HALF
         if self.vectors is None or vector is None:
-            return np.where(words > 0, np.maximum(words + WORD_WEIGHT * favour, 0.001), 0)
-        scores: Scores = self.likeness(vector) + weight * words + favour + use
+            scores: Scores = np.where(words > 0, np.maximum(words + WORD_WEIGHT * favour, 0.001), 0)
+        else:
+            scores = self.likeness(vector) + weight * words + favour + use
         return scores
 
     def likeness(self, vector: Vectors) -> Scores:

@@ -1,11 +1,11 @@
 """Runs one piece of delegated work, whether a spawn or a pipeline's stage."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from octitui.agent.loop import Agent, start_node
 from octitui.agent.scorers import Scorer, score

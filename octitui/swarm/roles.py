@@ -1,7 +1,6 @@
 """A role is a Markdown file: what an agent is for, what it may touch, and its prompt."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -22,8 +21,7 @@ class _FrontMatter(Struct):
     name: str = ""  # other programs write one; here the file's name counts
 
 
-@dataclass(frozen=True, slots=True)
-class Role:
+class Role(Struct, frozen=True):
     name: str
     description: str
     tools: tuple[str, ...]  # each a family, `family:read` for its reads only, or a tool's name
@@ -41,10 +39,10 @@ def read_role(path: Path, text: str, toolbox: Toolbox) -> Role:
             path, text.rstrip().count("\n") + 1, "Write the role's prompt below this line."
         )
     entries = tuple(re.findall(r"[^\s,]+", " ".join(front.tools).lower()))
-    known = toolbox.accepted_entries()
     for entry in entries:
         if not toolbox.accepts(entry):
             lower = text.lower()
             line = lower.count("\n", 0, lower.find(entry, lower.find("tools:"))) + 1
-            raise FileError(path, line, f'There is no tool "{entry}". {suggest(entry, known)}')
+            hint = suggest(entry, toolbox.accepted_entries())
+            raise FileError(path, line, f'There is no tool "{entry}". {hint}')
     return Role(path.stem.lower(), " ".join(front.description.split()), entries, front.lane, prompt)

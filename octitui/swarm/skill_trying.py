@@ -3,7 +3,8 @@
 import asyncio
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from octitui.agent.loop import Agent, start_node
 from octitui.agent.session import Session

@@ -1,9 +1,9 @@
 """Takes the user's messages to the root agent, and runs commands as turns of their own."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 import msgspec
+from msgspec.structs import replace
 
 from octitui.agent.gate import Gate
 from octitui.agent.loop import Agent, Work, start_node

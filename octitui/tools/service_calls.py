@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from octitui.agent.tool import ToolError
 from octitui.display import one_line
@@ -80,8 +80,7 @@ async def read_body(response: "ClientResponse", limit: int) -> bytes | None:
     return bytes(body)
 
 
-@dataclass(frozen=True, slots=True)
-class Service:
+class Service(Struct, frozen=True):
     http: Http
     name: str  # as errors call it
     hidden: Collection[str] = ()  # secrets that the service might echo

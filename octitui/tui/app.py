@@ -17,6 +17,7 @@ from octitui.engine import Engine
 from octitui.errors import OctituiError, suggest
 from octitui.journal import events as e
 from octitui.journal.nodes import AgentNode
+from octitui.models import http
 from octitui.tui.actions import ACTIONS
 from octitui.tui.background import Background
 from octitui.tui.bars import StatusBar, TopBar
@@ -95,19 +96,17 @@ class OctituiApp(App[str], inherit_bindings=False):
             self.engine.journal.remember_prompt(self.engine.config.secrets.mask(draft))
 
     async def _start(self) -> None:
+        self.desk.prompt.past[:0] = await self.engine.journal.prompts()
         if self.engine.turns.root_lane(self.session):
-            self.in_background(self._warm_up())
+            await asyncio.to_thread(http.begin_import)
+            await asyncio.to_thread(markdown.parser)
+            self.in_background(self.engine.warm_up(self.session))
         else:
             await self.action_do("onboard")
-        self.desk.prompt.past[:0] = await self.engine.journal.prompts()
         async with automation(self.engine, self._tell_from_hook):
             await self.apply_config()
             async for _ in self.engine.config.watch():
                 await self.apply_config()
-
-    async def _warm_up(self) -> None:
-        await self.engine.warm_up(self.session)
-        await asyncio.to_thread(markdown.parser)
 
     async def apply_config(self) -> None:
         config = self.engine.config

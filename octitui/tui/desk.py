@@ -66,6 +66,10 @@ class Guide(Document):
 class Desk(Vertical):
     DEFAULT_CSS = """
     Desk {
+        /* Textual would draw it under its children in every frame. */
+        visibility: hidden;
+        & > * { visibility: visible; }
+        & > ChatPane { visibility: hidden; & > * { visibility: visible; } }
         Guide { display: none; }
         _Queue { display: none; }
         ApprovalCard {

@@ -1,6 +1,7 @@
 """The `mcpServers` entries, from config.yaml and from mcp.json as other clients write it."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -37,6 +38,7 @@ def read_entries(config: Config) -> tuple[dict[str, McpServer], list[FileError]]
     return {name: entry for name, entry in named.items() if not entry.disabled}, problems
 
 
+@lru_cache(4)  # it is read before each turn, and json5 takes over 10 ms for a kilobyte
 def _parse(path: Path, text: str) -> dict[str, McpServer]:
     import json5
 

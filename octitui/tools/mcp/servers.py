@@ -25,7 +25,7 @@ TURN_WAITS_SECONDS = 10  # a slower server joins once it is up
 MAX_NAME, MAX_DESCRIPTION = 64, 2000  # providers refuse longer names
 
 
-class _ServersTool(DeclaredTool):
+class _ServersTool(DeclaredTool, frozen=True):
     def parse(self, arguments: Arguments) -> Arguments:
         try:
             return super().parse(arguments)
