@@ -1,8 +1,12 @@
+import asyncio
 import subprocess
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
+from octitui.processes.git import git as run_git
 from tests.helpers import call, until
 from tests.roles import as_role
 from tests.web_service import Answer, WebService
@@ -198,3 +202,18 @@ async def test_github_is_not_offered_before_a_sign_in(chat):
     [result] = await as_role(chat, "coding", call("github__issues"))
     assert "not available" in result.output
     assert "github is not set up. Run: gh auth login" in str(chat.model.requests[1]["body"])
+
+
+async def test_a_cancel_while_git_starts_leaves_no_lock(monkeypatch):
+    monkeypatch.setenv("GIT_EDITOR", "touch editing; sleep 1; false")
+    Path("a.txt").write_text("two\n")
+    before = set(psutil.Process().children())
+    run = asyncio.create_task(run_git(Path(), "commit", "--all"))
+    while set(psutil.Process().children()) <= before:
+        await asyncio.sleep(0)
+    while not Path("editing").exists():  # holds up the loop, so that the start cannot finish
+        time.sleep(0.01)
+    assert Path(".git/index.lock").exists()
+    run.cancel()
+    await asyncio.wait([run])
+    assert not Path(".git/index.lock").exists()

@@ -20,7 +20,7 @@ async def git(
     environment: Mapping[str, str] | None = None,
 ) -> str:
     """What it printed. Without `check`, a failure gives "" instead of an error."""
-    process = await asyncio.create_subprocess_exec(
+    start = asyncio.create_subprocess_exec(
         *("git", *_OPTIONS, *(part for each in _SETTINGS for part in ("-c", each)), *arguments),
         cwd=folder,
         env={**(environment or os.environ), "GIT_TERMINAL_PROMPT": "0"},
@@ -28,9 +28,12 @@ async def git(
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
     )
+    starting = asyncio.create_task(start)  # cancelled while it starts, asyncio would kill it
     try:
+        process = await asyncio.shield(starting)
         output, errors = await process.communicate(stdin)
     except asyncio.CancelledError:
+        process = await starting
         with suppress(ProcessLookupError):
             process.terminate()  # unlike a kill, this lets git remove its lock files
         await process.wait()
