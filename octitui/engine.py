@@ -27,6 +27,7 @@ from octitui.journal.events import Forked
 from octitui.journal.recordings import Recording, read_export
 from octitui.journal.store import Journal
 from octitui.knowledge.service import Knowledge
+from octitui.models import http, price_list
 from octitui.models.client import Models
 from octitui.models.embeddings import Embedder
 from octitui.models.lanes import Lanes
@@ -194,14 +195,21 @@ class Engine(Swarm):
             name_after(session, recording, "Imported")
         return await self.open_session(session.id)
 
+    def preload(self, model: str) -> None:
+        """What every first turn needs. It blocks, so call it in a thread."""
+        http.begin_import()
+        import filelock  # noqa: F401
+
+        price_list.listing(model)
+        for tool in self.toolbox.ready:
+            _ = tool.schema
+
     async def warm_up(self, session: Session) -> None:
-        """Load what the first turn needs while the user types. A failure waits for that turn."""
+        """Load the model and the skills while the user types. A failure waits for the turn."""
         if session.state.protocol:
             await self.protocols.host(session)
         if (lane := self.turns.root_lane(session)) and lane.primary:
             with suppress(OctituiError):
                 await self.models.prepare(lane.primary, session.show_progress)
             session.show_progress("")
-        await self.journal.is_running(session.id)  # loads the library for locks
-        await asyncio.to_thread(lambda: [tool.schema for tool in self.toolbox.ready])
         await self.skills.offers.warm_up(session)

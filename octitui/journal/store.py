@@ -218,7 +218,7 @@ class Journal:
 
             lock = FileLock(self._paths.lock(session), thread_local=False)
             try:
-                lock.acquire(timeout=wait)
+                lock.acquire(timeout=wait, poll_interval=0.005)
             except Timeout:
                 return None
             except OSError as error:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from octitui.display import as_json
 from octitui.errors import FileError, suggest
 
@@ -16,7 +18,7 @@ _OF_OTHER_TEMPLATES = re.compile(r"#\w|else\w|elif\b")
 _CONDITION = re.compile(r"""(!)?\s*(\w+)|(\w+)\s*([=!])=\s*(?:"([^"]*)"|'([^']*)')""")
 
 
-class Tag(NamedTuple):
+class Tag(Struct, frozen=True):
     content: str
     written: str
     file: Path
@@ -95,6 +97,9 @@ class Template:
             pieces = opened[-1][1].branches[-1][1] if opened else top
             if isinstance(token, str):
                 pieces.append(token)
+            elif token.content != "else" and _NAME.fullmatch(token.content):
+                self.placeholders.append(token)
+                pieces.append(token)
             elif match := re.fullmatch(r"#if\b(.*)", token.content):
                 if len(opened) >= MAX_NESTING:
                     raise token.fault(f"Nest conditionals at most {MAX_NESTING} deep.")
@@ -111,9 +116,6 @@ class Template:
                 if not opened:
                     raise token.fault("{{/if}} closes nothing. Remove it.")
                 opened.pop()
-            elif _NAME.fullmatch(token.content):
-                self.placeholders.append(token)
-                pieces.append(token)
             else:
                 self.strays += [token] * bool(_OF_OTHER_TEMPLATES.match(token.content))
                 pieces.append(token.written)

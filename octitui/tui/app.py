@@ -17,7 +17,6 @@ from octitui.engine import Engine
 from octitui.errors import OctituiError, suggest
 from octitui.journal import events as e
 from octitui.journal.nodes import AgentNode
-from octitui.models import http
 from octitui.tui.actions import ACTIONS
 from octitui.tui.background import Background
 from octitui.tui.bars import StatusBar, TopBar
@@ -55,6 +54,7 @@ class OctituiApp(App[str], inherit_bindings=False):
         self._followed: asyncio.Task[None] | None = None
         self._reported: set[str] = set()
         self.served_at, self.stop_serving = "", asyncio.Event()
+        self.preloading = asyncio.Lock()
         self.use_theme(engine.config.settings.theme)
 
     @property
@@ -97,9 +97,10 @@ class OctituiApp(App[str], inherit_bindings=False):
 
     async def _start(self) -> None:
         self.desk.prompt.past[:0] = await self.engine.journal.prompts()
-        if self.engine.turns.root_lane(self.session):
-            await asyncio.to_thread(http.begin_import)
-            await asyncio.to_thread(markdown.parser)
+        if lane := self.engine.turns.root_lane(self.session):
+            async with self.preloading:
+                await asyncio.to_thread(self.engine.preload, lane.primary)
+                await asyncio.to_thread(markdown.parser)
             self.in_background(self.engine.warm_up(self.session))
         else:
             await self.action_do("onboard")

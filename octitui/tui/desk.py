@@ -191,6 +191,8 @@ class Desk(Vertical):
     async def _submit(self, draft: str) -> None:
         if not (text := draft.strip()):
             return
+        async with self.app.preloading:  # a turn would import the same, and slow both down
+            pass
         if command := read_command(text):
             if command[0] not in ACTIONS and await self.app.engine.skills.is_command(command[0]):
                 command = "use", " ".join(command)
