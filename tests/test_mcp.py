@@ -153,3 +153,18 @@ def test_a_schema_that_cannot_be_checked_is_left_to_the_server():
 def test_tool_names_are_valid_and_distinct(one, other):
     assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", servers.tool_name("s", one))
     assert (servers.tool_name("s", one) == servers.tool_name("s", other)) == (one == other)
+
+
+async def test_servers_start_while_a_message_is_typed_and_the_turn_waits_for_them(
+    open_app, home, model
+):
+    late = f"echo $$ > silent.pid; sleep 1; exec {sys.executable} {SCRIPT}"
+    configure(home, sample={"command": "sh", "args": ["-c", late]})
+    async with open_app() as app:
+        await app.send("/status")
+        await app.sees("Session")
+        assert "mcp:sample" not in app.app.engine.toolbox.missing
+        await app.press("a")
+        await until(silent_pid)
+        await app.ask("dd two numbers")
+    assert "sample__add" in offered(model)

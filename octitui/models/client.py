@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from urllib.parse import urlsplit
 
 import msgspec
@@ -60,6 +60,14 @@ class Models:
             variable = next(filter(secrets.get, provider.bases), provider.bases[-1])
             problem = f"{name} needs an address such as http://localhost:8000/v1 in {variable}."
             raise SetupError(f"{problem} {secrets.how_to_change(variable)}")
+
+    async def start_early(self, name: str) -> None:
+        """litellm takes seconds to import, in which other things can get ready."""
+        prefix, _, bare = name.partition("/")
+        if bare and name not in self.added and not provider_named(prefix).speaks_openai:
+            with suppress(SetupError):  # the call reports that
+                self.check(name)
+                await self._start_litellm()
 
     async def prepare(self, name: str, progress: Progress = ignore_progress) -> Model:
         """The model, with whatever it needs loaded and started."""

@@ -126,8 +126,8 @@ class Offers:
         lines += [_SHORTLISTED] * (is_root and turn.is_large and not small)
         parts = [Part(LISTED, "\n".join([GUIDE, *lines]))] if lines else []
         parts += turn.whole if is_root else []
-        has_some = is_root and (turn.called or any(_shortlists(session.state)))
-        return parts if parts or has_some else None
+        has_some = parts or (is_root and (turn.called or any(_shortlists(session.state))))
+        return parts if has_some else None
 
     async def shortlist(self, session: Session, message: str, small: bool) -> list[Part]:
         """It goes with the message, so that the system prompt stays the same."""

@@ -42,6 +42,8 @@ class Turns:
         try:
             while session.jobs or (session.queued and not has_failed):
                 async with session.locked():
+                    if not session.jobs and (lane := self.root_lane(session)):
+                        await self._gate.models.start_early(lane.primary)
                     for preparation in self.beforehand:
                         await preparation(session)
                     if not self.own_lane(session):  # a protocol has its own prompts and tools

@@ -54,7 +54,7 @@ class OctituiApp(App[str], inherit_bindings=False):
         self._followed: asyncio.Task[None] | None = None
         self._reported: set[str] = set()
         self.served_at, self.stop_serving = "", asyncio.Event()
-        self.preloading = asyncio.Lock()
+        self.preloading, self._expects_turns = asyncio.Lock(), False
         self.use_theme(engine.config.settings.theme)
 
     @property
@@ -190,6 +190,12 @@ class OctituiApp(App[str], inherit_bindings=False):
 
     def before_frame(self) -> None:
         """For subclasses."""
+
+    def expect_a_turn(self) -> None:
+        """The first message is being typed, and what it needs can start meanwhile."""
+        if not (self._expects_turns or self.session.state.protocol):
+            self._expects_turns = True
+            self.in_background(self.engine.mcp.start())
 
     def send(self, message: str) -> bool:
         """Whether the engine took the message."""

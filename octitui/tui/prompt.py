@@ -119,6 +119,8 @@ class Prompt(TextArea):
     def on_text_area_changed(self, event: TextArea.Changed) -> None:
         event.stop()
         self._fit()
+        if self.document[0][:1].isalnum():
+            self._completions.app.expect_a_turn()
         row, column = self.cursor_location
         self._completions.offer_for(self.document[row][:column], is_first_line=row == 0)
 

@@ -41,6 +41,7 @@ class _Configured:
         self.listing: asyncio.Task[None] | None = None
         self.tools: list[Tool] = []
         self.problem = self.reported = ""
+        self.was_awaited = False  # only one turn waits for it
 
 
 class McpServers:
@@ -54,6 +55,7 @@ class McpServers:
         self._servers: dict[str, _Configured] = {}
         self._reading = asyncio.Lock()
         self.problems: list[FileError] = []
+        self._reported: list[str] = []
         read_entries(parts.config)  # so that the keys in them are masked from the first message on
         parts.toolbox.preparations.append(self._prepare)
         parts.closing.push_async_callback(self._close)
@@ -80,20 +82,27 @@ class McpServers:
         if listings := [self._start(each, again=True) for each in self._servers.values()]:
             await asyncio.wait(listings)
 
-    async def _prepare(self, session: Session) -> None:
-        known = list(map(str, self.problems))
+    async def start(self) -> None:
+        """Those that have yet to start. This waits for none."""
         await self._read()
-        for problem in self.problems:
-            if str(problem) not in known:
-                session.notice(str(problem), "warning")
-        if new := [self._start(each) for each in self._servers.values() if not each.listing]:
+        for server in self._servers.values():
+            self._start(server)
+
+    async def _prepare(self, session: Session) -> None:
+        await self.start()
+        known, self._reported = self._reported, list(map(str, self.problems))
+        for problem in self._reported:
+            if problem not in known:
+                session.notice(problem, "warning")
+        new = [each for each in self._servers.values() if not each.was_awaited]
+        if starting := [task for task in map(self._start, new) if not task.done()]:
             session.show_progress("Starting MCP servers")
-            await asyncio.wait(new, timeout=TURN_WAITS_SECONDS)
+            await asyncio.wait(starting, timeout=TURN_WAITS_SECONDS)
             session.show_progress("")
         for server in self._servers.values():
             if server.problem and server.problem != server.reported:
                 session.notice(f"{server.problem} /mcp tries again.", "warning")
-            server.reported = server.problem
+            server.reported, server.was_awaited = server.problem, True
 
     async def _read(self) -> None:
         """Take in the entries as they are now. A server whose entry has changed is closed."""
