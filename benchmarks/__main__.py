@@ -1,6 +1,6 @@
 """Runs all that docs/performance.md reports of octitui itself: python -m benchmarks [NAME ...]
 
-The knowledge benchmarks need Debian's python3.11-doc, and their first run builds two indexes.
+The large home and the knowledge benchmarks need Debian's python3.11-doc. Their first run is slow.
 """
 
 import subprocess
@@ -13,7 +13,7 @@ RUNS = [
     ["terminal_probe", *APP],
     ["terminal_probe", "--history", "100", *APP],
     ["terminal_probe", "--flood", *APP],
-    *([name] for name in ("engine", "debugger", "fronts", "protocols", "server")),
+    *([name] for name in ("engine", "debugger", "interfaces", "chats", "protocols", "server")),
     *([name] for name in ("skills", "hooks", "knowledge", "retrieval")),
 ]
 

@@ -81,33 +81,11 @@ async def crowd(client, server):
     )
 
 
-async def routes(client):
-    session = await client.session("explainer")
-    for _ in range(100):
-        await client.stream(session, say("again"))
-    for path, body in (
-        ("/agent/health", None),
-        ("/agent/skills", None),
-        ("/agent/ask", {"query": "what is two and two"}),
-        ("/api/agents", None),
-        ("/api/agent-sessions", {"agentId": "explainer"}),
-        (f"/api/agent-sessions/{session}?format=ui", None),
-    ):
-
-        async def timed(path=path, body=body):
-            began = time.perf_counter()
-            await client.call(path, body)
-            return time.perf_counter() - began
-
-        print(f"{path.replace(session, '<100 turns>')}: {await median_ms(timed):.1f} ms")
-
-
 async def main(url, base, server):
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
         client = Client(http, url, None, octitui("keys", "create").stdout.strip())
         await first_tokens(client, base)
         await crowd(client, server)
-        await routes(client)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,6 @@ The skills are made up, with descriptions of about 35 words drawn from 3,000 by 
 import asyncio
 import os
 import random
-import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -21,21 +19,8 @@ from octitui.models.embedded.encoder import TOKENIZER, cached_folder
 from octitui.skills.cases import Request
 from octitui.skills.diagnosis import placings, too_alike
 from octitui.skills.reader import parse_skill
-from tests.helpers import OCTITUI
+from tests.helpers import octitui
 
-START_APP = """
-import asyncio, time
-began = time.perf_counter()
-from octitui import Engine
-from octitui.tui.app import OctituiApp
-
-async def main():
-    async with Engine.open("openai/none") as engine:
-        async with OctituiApp(engine, engine.new_session()).run_test():
-            print(time.perf_counter() - began)
-
-asyncio.run(main())
-"""
 chance = random.Random(1)
 
 
@@ -49,20 +34,6 @@ def sentence(words, length):
 
 def skill_text(name, description):
     return f"---\nname: {name}\ndescription: {description}\n---\n\n{'Do the job well. ' * 200}\n"
-
-
-def best_of(runs, *arguments):
-    def once():
-        began = time.perf_counter()
-        subprocess.run([*OCTITUI, *arguments], capture_output=True, check=True)
-        return time.perf_counter() - began
-
-    return min(once() for _ in range(runs))
-
-
-def app_start():
-    run = [sys.executable, "-P", "-c", START_APP]
-    return min(float(subprocess.run(run, capture_output=True, check=True).stdout) for _ in range(4))
 
 
 async def timed(work):
@@ -113,16 +84,13 @@ def main(count):
         os.environ |= {"OCTITUI_HOME": f"{scratch}/home", "HOME": scratch}
         os.chdir(scratch)
         words = asyncio.run(vocabulary())
-        report("App start, with the bundled skills only", app_start())
         for number in range(count):
             (folder := Path(scratch, "home/skills", f"{chance.choice(words)}-{number}")).mkdir()
             (folder / "SKILL.md").write_text(skill_text(folder.name, sentence(words, 35)))
-        report(f"App start, with {count:,} more", app_start())
-        shutil.rmtree(f"{scratch}/home/cache", ignore_errors=True)  # the app may have begun it
-        report("octitui list, the first time", best_of(1, "list"))
-        report("octitui list", best_of(3, "list"))
+        began = time.perf_counter()
+        octitui("list", check=True)
+        report("octitui list, the first time", time.perf_counter() - began)
         asyncio.run(in_process(words, folder / "SKILL.md"))
-        report("octitui search", best_of(3, "search", "plan a trip to the coast"))
 
 
 if __name__ == "__main__":
