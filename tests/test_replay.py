@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 
@@ -331,6 +332,21 @@ async def test_a_rewind_undoes_a_rename_and_keeps_a_file_private(chat, workspace
     await chat.use(call("shell", command="mkdir -p a/b; mv diary a/b/c"))
     await rewind(chat)
     assert [(p.name, p.stat().st_mode & 0o777) for p in workspace.iterdir()] == [("diary", 0o600)]
+
+
+async def test_later_snapshots_see_every_kind_of_change(chat, workspace):
+    files = {"edited": "old", "gone": "here", "locked": "secret", "quiet": "same"}
+    change(workspace, **files)
+    await asyncio.sleep(2.1)  # until then, every file is looked at anyway
+    await chat.use(call("shell", command="touch first"))
+    change(workspace, by_user="mine")
+    (workspace / "locked").chmod(0o600)
+    command = "echo new > edited; rm gone locked by_user; echo 1 > made; echo 2 > first"
+    await chat.use(call("shell", command=command))
+    await rewind(chat)
+    kept = files | {"by_user": "mine"}
+    assert {path.name: path.read_text().strip() for path in workspace.iterdir()} == kept
+    assert (workspace / "locked").stat().st_mode & 0o777 == 0o600
 
 
 async def test_a_replay_that_goes_live_does_not_apply_an_edit_twice(chat, workspace):

@@ -44,7 +44,9 @@ class Snapshots:
         self._home = f"{home.relative_to(self.workspace).as_posix()}/" if holds_home else "/"
         self._paths, self._others = paths, dict[Path, Snapshots]()
         self._turn = asyncio.Lock()
-        self._is_too_large = self._has_warned = False
+        self._is_too_large = self._has_warned = self._has_seen_all = False
+        self._tree = ""  # that the index holds
+        self._unsettled: set[str] = set()  # git counts seconds, and could miss their next change
         self.private: set[str] = set()  # files that only their owner may read: git forgets that
 
     def of(self, state: SessionState) -> "Snapshots":
@@ -94,30 +96,44 @@ class Snapshots:
         """Store these files and folders, or with None all that git would not ignore."""
         async with self._turn:
             await asyncio.to_thread(self._create)
-            found = list(names or ())
-            if names is None or any(not (self.workspace / name).is_file() for name in names):
-                listing = self._git("ls-files", "-zoc", "--exclude-standard", "--", *found)
-                try:
-                    found += (await asyncio.wait_for(listing, LISTING_SECONDS)).split("\0")
-                except TimeoutError:
-                    raise TooLargeError from None
-            kept = await asyncio.to_thread(self._storable, found)
-            await self._git(
-                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=kept
-            )
-            return (await self._git("write-tree")).strip()
+            try:
+                found = await asyncio.wait_for(self._candidates(names), LISTING_SECONDS)
+            except TimeoutError:
+                raise TooLargeError from None
+            if (kept := await asyncio.to_thread(self._storable, found)) or not self._tree:
+                self._tree = ""
+                await self._git(
+                    "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=kept
+                )
+                self._tree = (await self._git("write-tree")).strip()
+            self._has_seen_all |= names is None
+            return self._tree
+
+    async def _candidates(self, names: Collection[str] | None) -> list[str]:
+        """Once all files are stored, only those that may have changed are looked at."""
+        found, listing = list(names or ()), ("ls-files", "-z", "--exclude-standard", "--others")
+        if names is None and self._has_seen_all:
+            changed = self._git("diff-files", "-z", "--name-only")
+            lists = await asyncio.gather(changed, self._git(*listing))
+            return [*self._unsettled, *"".join(lists).split("\0")]
+        if names is None or any(not (self.workspace / name).is_file() for name in names):
+            found += (await self._git(*listing, "--cached", "--", *found)).split("\0")
+        return found
 
     def _storable(self, names: list[str]) -> list[str]:
         kept, total, known_private = [], 0, len(self.private)
         for name in filter(None, dict.fromkeys(names)):
             if name != well_formed(name) or name.startswith(self._home) or is_credential_file(name):
                 continue
+            self._unsettled.discard(name)
             with suppress(FileNotFoundError, NotADirectoryError):  # a file that has gone is removed
                 facts = os.lstat(f"{self.workspace}/{name}")
                 is_file = stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode)
                 if not is_file or facts.st_size > MAX_FILE_BYTES:
                     continue
                 total += facts.st_size
+                if facts.st_ctime > time.time() - 2:
+                    self._unsettled.add(name)
                 if not facts.st_mode & 0o044:
                     self.private.add(name)
             kept.append(name)
