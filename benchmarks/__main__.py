@@ -13,7 +13,18 @@ RUNS = [
     ["terminal_probe", *APP],
     ["terminal_probe", "--history", "100", *APP],
     ["terminal_probe", "--flood", *APP],
-    *([name] for name in ("engine", "debugger", "interfaces", "chats", "protocols", "server")),
+    *(
+        [name]
+        for name in (
+            "engine",
+            "debugger",
+            "interfaces",
+            "chats",
+            "workspace",
+            "protocols",
+            "server",
+        )
+    ),
     *([name] for name in ("skills", "hooks", "knowledge", "retrieval")),
 ]
 

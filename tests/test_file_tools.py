@@ -132,7 +132,7 @@ async def test_searches_skip_what_git_ignores_and_links_that_leave(chat, workspa
         (workspace / name).parent.mkdir(exist_ok=True)
         (workspace / name).write_text("first\r\nneedle here\r\n")
     (workspace / ".gitignore").write_bytes(b"\xef\xbb\xbfbuild/\r\n*.log\r\nbad\\\r\n")
-    (workspace / "src/.gitignore").write_text("gen.py\n!keep.log\n")
+    (workspace / "src/.gitignore").write_text("gen.py\n[z-a]\n!keep.log\n")
     (tmp_path / "outside.txt").write_text("needle")
     (workspace / "link.txt").symlink_to(tmp_path / "outside.txt")
     found = (await chat.result_of("grep", pattern="NEEDLE.*here$", ignoreCase=True)).output
@@ -143,6 +143,15 @@ async def test_searches_skip_what_git_ignores_and_links_that_leave(chat, workspa
     assert (await chat.result_of("glob", pattern="*.{py,js}")).output == "a.py\nb.js\nsrc/d.py"
     assert (await chat.result_of("glob", pattern="**/*.py", path="build")).output == "build/c.py"
     assert "more than 1" in (await chat.result_of("list_dir", limit=1)).output
+
+
+async def test_a_search_cannot_spell_out_a_secret(chat, workspace):
+    (workspace / "a.txt").write_text(f"the value is {KEY}")
+    guesses = (
+        call("grep", pattern=f"value is ({guess}|.masked)") for guess in ("sk-test", "sk-not")
+    )
+    right, wrong = (step.output for step in await chat.use(*guesses))
+    assert right == wrong and "the value is [masked:" in right
 
 
 async def test_a_pattern_that_never_ends_is_cut_short(chat, workspace, monkeypatch):

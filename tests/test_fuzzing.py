@@ -7,10 +7,12 @@ from unicodedata import normalize
 
 import msgspec
 import pytest
-from hypothesis import given
+import regex
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from octitui.config.rules import Rule
+from octitui.config.secrets import Secrets
 from octitui.errors import FileError, OctituiError
 from octitui.hooks.definition import Condition
 from octitui.hooks.matching import holds
@@ -19,7 +21,9 @@ from octitui.journal.events import Reply
 from octitui.models.assembly import Assembler, Chunk
 from octitui.skills.front_matter import read_document, with_field
 from octitui.skills.reader import parse_skill
-from tests.helpers import call
+from octitui.tools.literals import Literals
+from octitui.tools.text_changes import normalized
+from tests.helpers import KEY, call
 from tests.test_models import assembled, piece
 
 CAFE = normalize("NFD", "café")
@@ -126,3 +130,63 @@ def test_padding_in_a_stream_is_no_call_and_no_argument():
     assert not assembled([{"content": "hi", "tool_calls": [{}]}]).calls
     [only] = assembled([piece(0, "1", "f", "{}"), piece(0, arguments='{"a":1}')]).calls
     assert only.arguments == '{"a":1}'
+
+
+@settings(max_examples=1000)
+@given(
+    made_of(
+        *(
+            "ask",
+            "KEY",
+            "masked",
+            "sıs",
+            "été",
+            "中文字",
+            "TOKEN=",
+            "abcdefgh",
+            r"\[",
+            "[ask]",
+            "|",
+        ),
+        *("(?:", "(?i)", "(?i:", "(?=", "(?<!", "(", ")", "?", "*", "{0}", "{e<=1}", "[[:alpha:]]"),
+        *(".", "$", r"\n", r"\b", r"\\", ":"),
+    ),
+    made_of(
+        *(
+            "ask",
+            "ASK",
+            "asK",
+            "aſk",
+            "as",
+            "ÉTÉ",
+            "été",
+            "sıs",
+            "SIS",
+            "中文字",
+            " ",
+            "\\",
+            "\r\n",
+        ),
+        *("\nA_TOKEN=abcdefgh12\n", "hf_" + "a" * 34, KEY),
+    ),
+    st.booleans(),
+)
+@example("ask{e<=1}", "as", False)
+@example("ask", "aſK", True)
+@example("(?i)ask", "ASK", False)
+@example("été", "ÉTÉ", True)
+@example(r"ask\nask", "ask\r\nask", False)
+@example("masked", KEY, False)
+@example(r"TOKEN=\[", "A_TOKEN=abcdefgh12", False)
+@example("OWN_KEY", KEY, False)
+def test_a_search_never_rules_out_a_file_that_matches(pattern, text, ignore_case):
+    secrets = Secrets(Path("none"), {KEY: "OWN_KEY"})
+    with suppress(regex.error):
+        wanted = regex.compile(pattern, regex.MULTILINE | regex.IGNORECASE * ignore_case)
+        if wanted.search(secrets.mask(normalized(text))):
+            assert not Literals(pattern, ignore_case, secrets.all_masks).rule_out(text.encode())
+
+
+@pytest.mark.parametrize("pattern", [r"def \w+_two\(", r"\b(three|four)\b", "(?i)ONE.*two"])
+def test_a_search_rules_out_a_file_that_lacks_its_words(pattern):
+    assert Literals(pattern, False, "").rule_out(b"def one():")

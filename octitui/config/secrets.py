@@ -19,10 +19,15 @@ _SETTINGS_IN_ENV = {
     "google.clientsecret": "GOOGLE_CLIENT_SECRET",
 }
 _SECRET_NAME = re.compile(r"(API_?KEY|(^|_)KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\d+)?$")
-_KNOWN_SHAPES = re.compile(
-    r"sk-(?:ant|proj|or)-[\w-]{32,}|gh[pousr]_\w{36,}|github_pat_\w{60,}|AIza[\w-]{35}"
-    r"|xox[bp]-[\w-]{40,}|hf_[A-Za-z]{34}\b|sk-[A-Za-z0-9]{40,}|[sr]k_live_\w{20,}"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=:,\\-]{40,20000}?-----END [A-Z ]*PRIVATE KEY-----"
+_KNOWN_SHAPES = (
+    *(
+        r"sk-(?:(?:ant|proj|or)-[\w-]{32,}|[A-Za-z0-9]{40,})",
+        r"sk_live_\w{20,}",
+        r"rk_live_\w{20,}",
+    ),
+    *(r"gh[pousr]_\w{36,}", r"github_pat_\w{60,}", r"AIza[\w-]{35}", r"xox[bp]-[\w-]{40,}"),
+    r"hf_[A-Za-z]{34}\b",
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=:,\\-]{40,20000}?-----END [A-Z ]*PRIVATE KEY-----",
 )
 _ENV_LINE = re.compile(
     r"""^((?:export )?([A-Z][A-Z0-9_]*)=["']?)([\w+/=.:@!#%~-]+)(?=["']?\r?$)""", re.M
@@ -86,7 +91,15 @@ class Secrets:
     def mask(self, text: str) -> str:
         for value, mask in self._masks:
             text = text.replace(value, mask)
-        return _ENV_LINE.sub(_masked_line, _KNOWN_SHAPES.sub(f"{MASK_PREFIX}KEY]", text))
+        # One by one is three times as fast, since each begins with plain text.
+        if any(re.search(shape, text) for shape in _KNOWN_SHAPES):
+            text = re.sub("|".join(_KNOWN_SHAPES), f"{MASK_PREFIX}KEY]", text)
+        return _ENV_LINE.sub(_masked_line, text)
+
+    @property
+    def all_masks(self) -> str:
+        """Masking adds no other text, except a name that stands beside it."""
+        return "".join([f"{MASK_PREFIX}KEY]", *(mask for _, mask in self._masks)])
 
     def for_commands(self, passed: Collection[str]) -> dict[str, str]:
         """The environment of an agent's commands: no secrets but those that the user passes."""

@@ -2,14 +2,16 @@
 
 import os
 import re
+import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from octitui.agent.flow_guard import is_credential_file
 from octitui.agent.tool import ToolContext, ToolError, tool
-from octitui.tools.files import Positive, read_text
+from octitui.tools.files import MAX_FILE_BYTES, Positive, read_text
 from octitui.tools.text_changes import normalized
 from octitui.tools.walk import walk
 
@@ -90,6 +92,8 @@ def grep(
     # Unlike `re`, this library has a time limit, and lets other threads run while it searches.
     import regex
 
+    from octitui.tools.literals import Literals
+
     try:
         wanted = regex.compile(pattern, regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0))
     except regex.error as error:
@@ -110,7 +114,16 @@ def grep(
             yield f"{ctx.name_of(file)}:{number}: {text[start:end][:SHOWN_LINE_CHARACTERS]}"
             number, position = number + 1, end + 1
 
-    files = _files(ctx, top, glob, deadline) if top.is_dir() else [top]
+    literals = Literals(pattern, ignore_case, ctx.config.secrets.all_masks)
+
+    def may_match(file: Path) -> bool:
+        """Masking is slow, but a pattern that saw the unmasked text could spell a secret out."""
+        with suppress(OSError):
+            if literals and stat.S_ISREG((facts := file.lstat()).st_mode):
+                return facts.st_size <= MAX_FILE_BYTES and not literals.rule_out(file.read_bytes())
+        return True
+
+    files = filter(may_match, _files(ctx, top, glob, deadline)) if top.is_dir() else [top]
     try:
         return _listed((line for file in files for line in matches(file)), limit, "No lines match.")
     except TimeoutError as error:

@@ -1,6 +1,7 @@
 """Walks a folder as git sees it."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,7 +12,21 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 _NEVER_ENTERED = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__"})
-Ignores = list[tuple[int, "GitIgnoreSpec"]]  # each with the length of its folder's path
+
+
+class _IgnoreFile:
+    def __init__(self, folder: Path, spec: "GitIgnoreSpec") -> None:
+        self._start, self._spec = len(str(folder)) + 1, spec
+        # Most paths match no line, and asking all lines at once is three times as fast.
+        lines = (each.regex.pattern for each in spec.patterns if each.regex)
+        self._any_line = re.compile(re.sub(r"\(\?P<\w+>/\)", "/", "|".join(map(str, lines))))
+
+    def verdict(self, path: str) -> bool | None:
+        name = path[self._start :].replace(os.sep, "/")
+        return self._spec.check_file(name).include if self._any_line.search(name) else None
+
+
+Ignores = list[_IgnoreFile]
 
 
 def walk(top: Path, workspace: Path, hidden: bool = True) -> Iterator[os.DirEntry[str]]:
@@ -44,7 +59,7 @@ def _ignores(folder: Path) -> Ignores:
     with suppress(OSError):
         if path.is_file():
             lines = path.read_text("utf-8-sig", errors="replace").splitlines()
-            return [(len(str(folder)) + 1, GitIgnoreSpec.from_lines(filter(_is_pattern, lines)))]
+            return [_IgnoreFile(folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines)))]
     return []
 
 
@@ -54,13 +69,13 @@ def _is_pattern(line: str) -> bool:
 
     try:
         GitIgnoreSpec.from_lines([line])
-    except ValueError:
+    except (ValueError, re.error):
         return False
     return True
 
 
 def _is_ignored(path: str, ignores: Ignores) -> bool:
-    for start, spec in reversed(ignores):
-        if (verdict := spec.check_file(path[start:]).include) is not None:
+    for each in reversed(ignores):
+        if (verdict := each.verdict(path)) is not None:
             return verdict
     return False
