@@ -3,9 +3,11 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from textual import events
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widgets import TextArea
 
 from octitui.swarm.attachments import MEDIA_SUFFIXES
@@ -27,6 +29,8 @@ def _dropped_file(pasted: str) -> Path | None:
 
 
 class Prompt(TextArea):
+    _drawn: tuple[Region, list[Strip]] | None = None
+
     def __init__(
         self, completions: "Completions", submit: Callable[[str], Awaitable[None]]
     ) -> None:
@@ -39,6 +43,20 @@ class Prompt(TextArea):
         self._recalled = 0  # how far back in the past the draft is
         self._drafts: dict[int, str] = {}  # what was left at each place, 0 being the present
         self._rows = 1
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual asks again whenever the chat moves, and TextArea would restyle itself."""
+        if not self._drawn or self._drawn[0] != crop:
+            self._drawn = crop, super().render_lines(crop)
+        return self._drawn[1]
+
+    def refresh(self, *regions: Region, **options: bool) -> Self:
+        self._drawn = None
+        return super().refresh(*regions, **options)
+
+    def notify_style_update(self) -> None:
+        self._drawn = None
+        super().notify_style_update()
 
     def set_draft(self, text: str) -> None:
         self.replace(text, (0, 0), self.document.end)
