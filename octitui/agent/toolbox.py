@@ -30,7 +30,7 @@ def any_grants(entries: tuple[str, ...], tool: Tool) -> bool:
     return _grants(entries, tool.family, tool.effect, tool.name)
 
 
-@lru_cache(2**14)  # asked for every tool before each model call
+@lru_cache(2**14)  # with a key's or a hook's list, asked for every tool before each model call
 def _grants(entries: tuple[str, ...], family: str, effect: str, name: str) -> bool:
     families = {family, family.partition(":")[0]}
     names = *families, *(f"{each}:{effect}" for each in families), name.lower()

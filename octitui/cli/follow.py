@@ -9,7 +9,7 @@ import click
 from octitui.agent.session import Session
 from octitui.cli.common import print_json, say
 from octitui.cli.protocols import ask_for_result
-from octitui.cli.terminal import choose, confirm, show_status
+from octitui.cli.terminal import choose, confirm, show_status, shows_status
 from octitui.commands import COMMANDS
 from octitui.display import columns, duration, one_line, printable
 from octitui.engine import Engine
@@ -127,7 +127,7 @@ def _show_progress(session: Session, event: e.Event) -> None:
     if line:
         show_status("")
         say(indent + line.rstrip(), colour)
-    if node and node.status == "running" and sys.stderr.isatty():
+    if node and node.status == "running" and shows_status():
         current = node.current_step
         tail = current.text[-60:] if isinstance(current, ModelStep) else ""
         show_status(f"{node.role}: {activity(node)} {tail}")

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Collection
 from concurrent.futures import Future
+from functools import cache
 
 import click
 
@@ -44,8 +45,14 @@ def next_line() -> asyncio.Future[bytes]:
     return asyncio.wrap_future(line)
 
 
+@cache
+def shows_status() -> bool:
+    """In a log it would be noise. Asked once, since each asking lets other threads in."""
+    return sys.stderr.isatty()
+
+
 def show_status(text: str) -> None:
-    """One line that the next replaces. In a log it would be noise, so only a terminal gets it."""
-    if sys.stderr.isatty():
+    """One line that the next replaces."""
+    if shows_status():
         line = one_line(text, max(2, shutil.get_terminal_size().columns - 2))
         click.echo(f"\r\x1b[K\x1b[?7l{click.style(line, dim=True)}\x1b[?7h\r", nl=False, err=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
-from functools import partial
+from functools import lru_cache, partial
 
 from octitui.agent.session import Session
 from octitui.agent.setup import Abilities, AgentSetup, Part, Prompt
@@ -34,6 +34,7 @@ class Casting:
         self.roles = config.catalog("roles", MARKDOWN, partial(read_role, toolbox=toolbox))
         self.persona = Persona(config)
         self._instructions: list[Part] = []
+        self._granted = lru_cache(_granted)  # asked before each model call
 
     @property
     def tools(self) -> list[Tool]:
@@ -53,12 +54,8 @@ class Casting:
 
     def tools_of(self, role: Role, depth: int, within: Collection[str] | None) -> dict[str, Tool]:
         """`within` names the only tools that the agent may have, whatever its role allows."""
-        return {
-            tool.name: tool
-            for tool in self.tools
-            if (role.allows(tool) if tool.depths is None else depth in tool.depths)
-            and (within is None or tool.name in within)
-        }
+        granted = self._granted(role, depth, tuple(self.tools))
+        return {name: tool for name, tool in granted.items() if within is None or name in within}
 
     def setup(
         self,
@@ -146,6 +143,14 @@ class Casting:
             *([] if session.access else self._instructions),
             *prompts.surroundings((session.access or self._config.paths).workspace),
         ]
+
+
+def _granted(role: Role, depth: int, tools: tuple[Tool, ...]) -> dict[str, Tool]:
+    return {
+        tool.name: tool
+        for tool in tools
+        if (role.allows(tool) if tool.depths is None else depth in tool.depths)
+    }
 
 
 def _is_small_talk(node: AgentNode) -> bool:
