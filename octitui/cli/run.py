@@ -16,6 +16,8 @@ def _need_screen() -> None:
         raise SetupError('The app needs a terminal. In a script, use: octitui run "your message"')
     # Textual waits for its next frame before it echoes a key. We pace streamed text ourselves.
     os.environ.setdefault("TEXTUAL_FPS", "1000")
+    # A key passes through three threads, and each would wait 5 ms for one that searches files.
+    sys.setswitchinterval(0.0005)
 
 
 def open_app(options: ChatOptions) -> None:
