@@ -54,7 +54,8 @@ class Engine(Swarm):
         self.gate = Gate(config, self.models, approvals)
         self.closing = closing
         self.debugger = self.gate.debugger
-        self.embedder, self.sandboxes = Embedder(config, self.models), Sandboxes(config)
+        self.embedder = Embedder(config, self.models, spare_a_core=approvals.attended)  # for keys
+        self.sandboxes = Sandboxes(config)
         closing.callback(self.gate.snapshots.close)
         for part in (self.models, self.embedder, self.sandboxes):
             closing.push_async_callback(part.close)

@@ -41,8 +41,6 @@ class Knowledge:
                 self._library = Library(
                     self._parts.config, self._embedder, database, for_words, self.path
                 )
-                if self._parts.gate.approvals.attended:  # one core is left for the screen
-                    self._library.vectors.cores = max(1, self._library.vectors.cores - 1)
             return self._library
 
     async def _tell_of_new_model(self, session: Session) -> None:

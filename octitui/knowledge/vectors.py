@@ -1,8 +1,6 @@
 """Search by meaning: each passage's vector, kept in SQLite and indexed by Chroma."""
 
 import asyncio
-import math
-import os
 import zlib
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
@@ -17,7 +15,6 @@ if TYPE_CHECKING:
     from octitui.models.embeddings import Vectors
 
 Progress = Callable[[str, int, int], None]  # what is going on, how much is done, and of how much
-MAX_CORES = 4
 _LAST_EMBEDDED = "(SELECT coalesce(max(passage), 0) FROM vectors WHERE model = ?1)"
 
 
@@ -26,7 +23,6 @@ class VectorIndex:
         self._store, self._database, self._lock = store, store.database, lock
         self._embedder, self._chroma = embedder, chroma
         self.is_chroma_behind = False
-        self.cores = min(MAX_CORES, os.cpu_count() or 1)
 
     async def waiting(self) -> int:
         """How many passages have no vector from the model in use."""
@@ -47,23 +43,13 @@ class VectorIndex:
             async with self._turn():
                 model = self._embedder.name
                 if rows := list(await self._database.read(f"{query} LIMIT {BATCH}", model)):
-                    vectors = await self._embed([f"{row[1]}\n{row[2]}" for row in rows])
+                    vectors = await self._embedder.embed([f"{row[1]}\n{row[2]}" for row in rows])
                     if await self._fits(model, vectors.shape[1]):
                         await self.save(model, [row[0] for row in rows], vectors)
             done += len(rows)
         if await self._store.value("SELECT model FROM library") != self._embedder.name:
             self._database.write("UPDATE library SET model = ?", self._embedder.name)
             await self._database.commit()
-
-    async def _embed(self, texts: list[str]) -> "Vectors":
-        """The local model uses one core for a call, so it gets several calls at once."""
-        calls = self.cores if self._embedder.repository else 1
-        size = math.ceil(len(texts) / calls)
-        shares = (texts[start : start + size] for start in range(0, len(texts), size))
-        parts = await asyncio.gather(*map(self._embedder.embed, shares))
-        import numpy as np  # the embedder has loaded it, off the loop
-
-        return np.concatenate(parts)
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:

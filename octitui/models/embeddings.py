@@ -1,6 +1,8 @@
 """Turns text into unit vectors, with the `embedding` lane's model or else a small local one."""
 
 import asyncio
+import math
+import os
 from collections.abc import Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING, TypeAlias
@@ -19,12 +21,13 @@ if TYPE_CHECKING:
 
 Vectors: TypeAlias = "NDArray[np.float32]"
 DEFAULT_MODEL = f"{EMBEDDED}/Xenova/all-MiniLM-L6-v2"
-BATCH, SHARE = 64, 16  # a batch is shared among threads
+BATCH, MAX_CORES = 64, 4
 
 
 class Embedder:
-    def __init__(self, config: Config, models: Models) -> None:
+    def __init__(self, config: Config, models: Models, spare_a_core: bool = False) -> None:
         self._config, self._models = config, models
+        self._cores = max(1, min(MAX_CORES, (os.cpu_count() or 1) - spare_a_core))
         self._encoders: dict[str, Encoder] = {}
         self._loading = asyncio.Lock()
         self._downloader = Worker(
@@ -75,7 +78,8 @@ class Embedder:
                 progress("Embedding", start, len(texts))
             batch = texts[start : start + BATCH]
             if encoder:
-                shares = (batch[at : at + SHARE] for at in range(0, len(batch), SHARE))
+                size = math.ceil(len(batch) / self._cores)  # a call uses one core
+                shares = (batch[at : at + size] for at in range(0, len(batch), size))
                 batches += await asyncio.gather(
                     *(asyncio.to_thread(encoder.encode, each) for each in shares)
                 )
