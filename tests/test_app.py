@@ -332,3 +332,17 @@ async def test_every_command_runs_in_an_empty_chat(open_app, home):
                 await app.press("escape")
         assert app.app.is_running
     assert not (home / "errors.log").exists()
+
+
+async def test_the_prompt_is_redrawn_for_a_new_theme_and_after_a_click_beside_it(open_app):
+    def colours():
+        row = app.app.screen._compositor.render_strips()[app.app.desk.prompt.region.y + 1]
+        return {segment.style.bgcolor.name.lower() for segment in row if segment.style.bgcolor}
+
+    async with open_app() as app:
+        assert "#faf6ee" not in colours()
+        await app.send("/theme shore")
+        await until(lambda: "#faf6ee" in colours() and len(colours()) == 2)  # and the cursor's
+        await app.pilot.click(offset=(app.app.desk.chat.side_tree.region.x - 1, 10))
+        await app.press("h", "i")
+        await app.sees("│ hi")

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import shutil
 
 import pytest
 
@@ -347,6 +348,14 @@ async def test_later_snapshots_see_every_kind_of_change(chat, workspace):
     kept = files | {"by_user": "mine"}
     assert {path.name: path.read_text().strip() for path in workspace.iterdir()} == kept
     assert (workspace / "locked").stat().st_mode & 0o777 == 0o600
+
+
+async def test_snapshots_can_be_deleted_while_a_chat_goes_on(chat, workspace, home):
+    await chat.use(call("shell", command="touch old"))
+    shutil.rmtree(home / "snapshots")
+    (workspace / "old").unlink()
+    [step] = await chat.use(call("shell", command="echo 1 > made"))
+    assert list(step.result.versions) == ["made"]
 
 
 async def test_a_replay_that_goes_live_does_not_apply_an_edit_twice(chat, workspace):

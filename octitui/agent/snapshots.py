@@ -78,7 +78,8 @@ class Snapshots:
             (self._repository / "info/attributes").write_text(_AS_THEY_ARE)
             (self._repository / "info/exclude").write_text("\n".join(_SKIPPED))
             write_atomically(self._repository / "HEAD", b"ref: refs/heads/main\n")
-        if not self._index.exists():
+        if not self._index.exists():  # also when the user has deleted the folder
+            self._tree, self._has_seen_all = "", False
             with suppress(FileNotFoundError):
                 shutil.copy2(self._repository / "index", self._index)
             with suppress(FileNotFoundError):

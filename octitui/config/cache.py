@@ -29,4 +29,4 @@ class Cache(Generic[T]):
     def save(self, value: T) -> None:
         with suppress(OSError, UnicodeError):
             self._path.parent.mkdir(exist_ok=True)
-            write_atomically(self._path, msgspec.msgpack.encode(value, enc_hook=str))
+            write_atomically(self._path, msgspec.msgpack.encode(value, enc_hook=str), 0o600)

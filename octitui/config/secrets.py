@@ -20,12 +20,13 @@ _SETTINGS_IN_ENV = {
 }
 _SECRET_NAME = re.compile(r"(API_?KEY|(^|_)KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\d+)?$")
 _KNOWN_SHAPES = (
-    *(
-        r"sk-(?:(?:ant|proj|or)-[\w-]{32,}|[A-Za-z0-9]{40,})",
-        r"sk_live_\w{20,}",
-        r"rk_live_\w{20,}",
-    ),
-    *(r"gh[pousr]_\w{36,}", r"github_pat_\w{60,}", r"AIza[\w-]{35}", r"xox[bp]-[\w-]{40,}"),
+    r"sk-(?:(?:ant|proj|or)-[\w-]{32,}|[A-Za-z0-9]{40,})",
+    r"sk_live_\w{20,}",
+    r"rk_live_\w{20,}",
+    r"gh[pousr]_\w{36,}",
+    r"github_pat_\w{60,}",
+    r"AIza[\w-]{35}",
+    r"xox[bp]-[\w-]{40,}",
     r"hf_[A-Za-z]{34}\b",
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=:,\\-]{40,20000}?-----END [A-Z ]*PRIVATE KEY-----",
 )

@@ -7,7 +7,7 @@ from itertools import groupby
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-SHORTEST = 3
+SHORTEST, LONGEST_PATTERN = 3, 2000
 _FOLDED_TO_ASCII = {"\u0130": b"i", "\u0131": b"i", "\u017f": b"s", "\u212a": b"k"}
 # The search uses `regex`, which has no parser to ask. `re` reads these otherwise, or warns of them.
 _NOT_FOR_RE = re.compile(r"(?s)\[[:\[]|\[.*(--|&&|~~|\|\|)|\(\?\(|(?<!\\)(\\\\)*\{(?!\d*,?\d*\})")
@@ -18,8 +18,10 @@ class Literals:
         """The pattern is matched against masked text. `masks` is all that masking could add."""
         self._ignore_case, self._masks = ignore_case, masks.lower()
         self._needed: list[list[bytes]] = []  # one from each list
-        with suppress(re.error, RecursionError, OverflowError):
-            parsed = _parser.parse("" if _NOT_FOR_RE.search(pattern) else pattern)
+        if len(pattern) > LONGEST_PATTERN or _NOT_FOR_RE.search(pattern):
+            return
+        with suppress(re.error, ValueError, RecursionError, OverflowError):
+            parsed = _parser.parse(pattern)
             self._ignore_case |= bool(parsed.state.flags & re.IGNORECASE)
             if not parsed.state.flags & re.VERBOSE:
                 self._needed = list(self._choices(parsed))
