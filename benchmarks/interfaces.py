@@ -3,7 +3,8 @@
     python -m benchmarks.interfaces [commands] [panes] [routes] [python]
 
 A command's time is the best of three. The others are timed the first time in a process, and then
-again (median of 9). Left out are commands that only wait for a person or an outside service.
+again (median of 9). Left out is what waits for a person or an outside service, and the
+approving and revoking of keys.
 """
 
 import asyncio
@@ -13,7 +14,9 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from shlex import split
 
 import aiohttp
@@ -25,7 +28,7 @@ from octitui.config.paths import Paths, bundled
 from tests.helpers import OCTITUI, octitui
 from tests.remote_client import Client, say, until_end
 
-# Each round leaves the home as it found it. Those with ! have nothing to do, and say so.
+# Each round leaves the home as it found it. Those with ! have nothing to do, and exit 1.
 COMMANDS = f"""
 --help; run 'Fix the build'; sessions; sessions needle; trace; replay --check; replay
 export -o HOME/out.json; import HOME/out.json; resume; !stop; trust; doctor; config list
@@ -154,9 +157,9 @@ def python(model):
             with timing("engine.open_session"):
                 await engine.open_session(session.id)
             with timing("engine.route"):
-                await engine.route(query)
+                await engine.route(f"Help me to {query}")
             with timing("engine.ask"):
-                await engine.ask(query)
+                await engine.ask(f"I want to {query}")
             with timing("engine.open_protocol"):
                 session = await engine.open_protocol("explainer")
             with timing("engine.trigger"):
@@ -174,17 +177,16 @@ def measure(large: bool, parts: list[str]) -> dict[str, str]:
         for part in (commands, panes, routes, python):
             if part.__name__ in (parts or [part.__name__]):
                 part(model)
-    shown = {
+    return {
         label: f"{first * 1000:.0f}"
         + (f", then {statistics.median(rest) * 1000:.1f}" if rest else "")
         for label, (first, *rest) in times.items()
     }
-    times.clear()
-    return shown
 
 
 if __name__ == "__main__":
-    small, large = (measure(is_large, sys.argv[1:]) for is_large in (False, True))
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:  # so that both start cold
+        small, large = fresh.map(partial(measure, parts=sys.argv[1:]), (False, True))
     print(f"{'Milliseconds':48}{'Small home':20}Large home")
     for label in small:
         print(f"{label[:46]:48}{small[label]:20}{large[label]}")
