@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import pytest
 from hypothesis import given
@@ -60,7 +61,7 @@ def test_a_diff_applied_to_the_old_text_gives_the_new(before, after):
         (call("read_file", path="image.png"), "binary"),
         (call("read_file", path="a\0b"), "failed"),
         (call("read_file", path="loop"), ""),
-        (call("read_file", path="x" * 5000), "too long"),
+        (call("read_file", path="x" * 5000), "too long" if sys.version_info < (3, 14) else "exist"),
         (call("read_file", path="twice.txt", offset=9), "only 2 lines"),
         (call("read_file", file="twice.txt"), "read_file takes: path"),
         (call("read_file", path=["a"]), "Wrong arguments"),
