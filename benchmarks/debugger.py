@@ -9,16 +9,15 @@ swarm_pane_ms   /swarm until that session's tree shows, the pane being built the
 
 import asyncio
 import json
-import os
 import random
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks.homes import new_home
 from benchmarks.terminal_probe import Terminal, markdown
 from octitui import Engine
 from octitui.config.paths import Paths
@@ -104,10 +103,7 @@ def opening(session: str) -> dict[str, float]:
 
 def main() -> None:
     sys.setswitchinterval(0.0005)  # so that the model's threads cannot hold up the stamping
-    with ScriptedModel([]) as model, tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ |= {"OPENAI_API_BASE": f"{model.url}/v1", "OCTITUI_HOME": f"{folder}/home"}
-        os.environ["OPENAI_API_KEY"] = "none"
+    with new_home() as model:
         Path("notes.txt").write_text(markdown(2000))
         Paths.find().config.write_text("limits: {agent: {spawns: 5}, spawns_per_reply: 5}")
         echoes = {

@@ -17,7 +17,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.hooks import write_many
 from benchmarks.retrieval import SOURCES
 from benchmarks.skills import sentence, skill_text, vocabulary
 from benchmarks.terminal_probe import markdown
@@ -27,9 +26,10 @@ from octitui.knowledge.indexing import Report
 from octitui.models.embedded.encoder import unit
 from octitui.models.embedded.server import ignore_progress
 from tests.helpers import MODEL
+from tests.hook_helpers import WEBHOOK, when, write_hook
 from tests.scripted_model import ScriptedModel
 
-SESSIONS, SKILLS, FILES, SECTIONS = 1000, 5000, 5000, 20
+SESSIONS, SKILLS, HOOKS, FILES, SECTIONS = 1000, 5000, 1000, 5000, 20
 LARGE = Path(tempfile.gettempdir()) / "octitui-large"
 QUERIES = [
     row.split("\t")[1] for row in Path(__file__).with_name("questions.tsv").read_text().splitlines()
@@ -43,9 +43,8 @@ def new_home(large: bool = False) -> Iterator[ScriptedModel]:
         os.environ |= {"OPENAI_API_BASE": f"{model.url}/v1", "ANTHROPIC_API_BASE": model.url}
         os.environ |= {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
         os.environ |= {"OCTITUI_HOME": f"{scratch}/home", "OCTITUI_MODEL": MODEL}
-        (workspace := (LARGE if large else Path(scratch)) / "work").mkdir(
-            parents=True, exist_ok=True
-        )
+        workspace = (LARGE if large else Path(scratch)) / "work"
+        workspace.mkdir(parents=True, exist_ok=True)
         with chdir(workspace):
             if large and not (LARGE / "home").exists():
                 asyncio.run(_fill(model, asyncio.run(vocabulary())))
@@ -64,6 +63,17 @@ async def add_turns(model: ScriptedModel, sessions: int, turns: int) -> None:
             session = engine.new_session()
             for number in range(turns):
                 await engine.send(session, f"Question {number}")
+
+
+def write_many(home: Path, one_tool: bool = False) -> None:
+    on_shell = {"type": "tool_executed", "tools": ["shell"]}
+    for number in range(HOOKS):
+        daily = {"type": "schedule", "cron": f"{number % 60} {number % 24} 29 2 *"}
+        mixed = on_shell, daily, {**WEBHOOK, "path": f"p{number}"}, "agent_failed"
+        operator = ("equals", "contains", "in")[number % 3]
+        condition = when("tool.args.command", operator, f"make target{number}x")
+        trigger = on_shell if one_tool else mixed[number % 4]
+        write_hook(home, f"h{number}", trigger, conditions=[condition] * (trigger is on_shell))
 
 
 async def _fill(model: ScriptedModel, words: list[str]) -> None:

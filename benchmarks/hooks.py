@@ -17,7 +17,6 @@ import os
 import re
 import sqlite3
 import statistics
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -26,6 +25,7 @@ from pathlib import Path
 
 import aiohttp
 
+from benchmarks.homes import new_home, write_many
 from benchmarks.terminal_probe import Terminal
 from octitui import Engine
 from octitui.config.paths import Paths
@@ -35,28 +35,7 @@ from tests.hook_helpers import SECRET, WEBHOOK, shell, signed, when, write_hook
 from tests.scripted_model import ScriptedModel
 from tests.web_service import WebService
 
-HOOKS, WEBHOOKS, IDLE_SECONDS, CALLS = 1000, 1000, 10, 40
-
-
-@contextmanager
-def new_home() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["OCTITUI_HOME"] = f"{scratch}/home"
-        (work := Path(scratch, "work")).mkdir()
-        os.chdir(work)
-        (home := Paths.find().home).joinpath("config.yaml").write_text("hooks: {port: 0}")
-        yield home
-
-
-def write_many(home: Path, one_tool: bool = False) -> None:
-    on_shell = {"type": "tool_executed", "tools": ["shell"]}
-    for number in range(HOOKS):
-        daily = {"type": "schedule", "cron": f"{number % 60} {number % 24} 29 2 *"}
-        mixed = on_shell, daily, {**WEBHOOK, "path": f"p{number}"}, "agent_failed"
-        operator = ("equals", "contains", "in")[number % 3]
-        condition = when("tool.args.command", operator, f"make target{number}x")
-        trigger = on_shell if one_tool else mixed[number % 4]
-        write_hook(home, f"h{number}", trigger, conditions=[condition] * (trigger is on_shell))
+WEBHOOKS, IDLE_SECONDS, CALLS = 1000, 10, 40
 
 
 async def matching() -> tuple[int, int]:
@@ -83,8 +62,9 @@ async def call_seconds(model: ScriptedModel) -> float:
         return (time.perf_counter() - began) / CALLS
 
 
-def added_to_a_call(model: ScriptedModel) -> dict[str, float]:
-    with new_home() as home:
+def added_to_a_call() -> dict[str, float]:
+    with new_home() as model:
+        home = Paths.find().home
         bare = asyncio.run(call_seconds(model))
         locks = [when("tool.args.pattern", "matches", r"\.lock$")]
         write_hook(home, "a", "before_tool", {"type": "deny"}, conditions=locks)
@@ -164,26 +144,25 @@ async def burst(home: Path, hooks: int, sink: WebService) -> dict[str, object]:
 
 
 def main() -> None:
-    with ScriptedModel([]) as model, WebService() as sink:
-        os.environ |= {"OPENAI_API_BASE": f"{model.url}/v1", "OPENAI_API_KEY": "x"}
+    with WebService() as sink:
         os.environ["HOOK_SECRET"] = SECRET
         sink.on("POST /in", "")
-        with new_home() as home:
-            write_many(home, one_tool=True)
+        with new_home():
+            write_many(Paths.find().home, one_tool=True)
             _, crowded = asyncio.run(matching())
-        with new_home() as home:
+        with new_home():
             without = idle_cpu()
-            write_many(home)
+            write_many(Paths.find().home)
             load, mixed = asyncio.run(matching())
             results: dict[str, object] = {
                 "load_ms": load,
                 "match_us": {"mixed": mixed, "one tool": crowded},
                 "idle_cpu_pct": {"no hooks": without, "1,000 hooks": idle_cpu()},
             }
-        results["call_ms"] = added_to_a_call(model)
+        results["call_ms"] = added_to_a_call()
         for hooks in (1, 100):
-            with new_home() as home:
-                results[f"burst to {hooks}"] = asyncio.run(burst(home, hooks, sink))
+            with new_home():
+                results[f"burst to {hooks}"] = asyncio.run(burst(Paths.find().home, hooks, sink))
     print(json.dumps(results, indent=2))
 
 

@@ -6,15 +6,14 @@ python -m benchmarks.protocols
 import asyncio
 import os
 import statistics
-import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.homes import new_home
 from octitui import Engine
 from tests.docker_image import usable_image
 from tests.helpers import MODEL, call
 from tests.protocol_kit import ANSWER, ASK, write_protocol
-from tests.scripted_model import ScriptedModel
 
 RUNS = 9
 SKILL = "---\nname: kit\ndescription: Runs code.\n---\nRun code.\n"
@@ -44,7 +43,7 @@ async def reload_times(engine, folder):
 
 
 async def main(scratch, model):
-    async with Engine.open(MODEL, workspace=scratch, home=scratch / "home") as engine:
+    async with Engine.open(MODEL) as engine:
         report("Save to reload", await reload_times(engine, write_protocol(scratch / "small")))
         prompts = {f"prompts/p{n}.md": "Some words. {{USER_MESSAGE}}\n" * 100 for n in range(200)}
         blocks = {f"Add {n}": ASK | {"prompt": f"p{n}"} for n in range(200)}
@@ -77,10 +76,6 @@ async def main(scratch, model):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, ScriptedModel([]) as server:
-        os.environ |= {
-            "OPENAI_API_BASE": f"{server.url}/v1",
-            "OPENAI_API_KEY": "none",
-            "OCTITUI_SANDBOX_IMAGE": usable_image(),
-        }
-        asyncio.run(main(Path(folder).resolve(), server))
+    os.environ["OCTITUI_SANDBOX_IMAGE"] = usable_image()
+    with new_home() as server:
+        asyncio.run(main(Path.cwd(), server))
