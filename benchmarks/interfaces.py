@@ -153,7 +153,8 @@ def python(model):
             engine = await (opening := Engine.open()).__aenter__()
         for query in QUERIES[:ROUNDS]:
             with timing("engine.run"):
-                await engine.send(session := engine.new_session(), query)
+                async for _ in engine.run(query, session := engine.new_session()):
+                    pass
             with timing("engine.open_session"):
                 await engine.open_session(session.id)
             with timing("engine.route"):
