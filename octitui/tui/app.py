@@ -9,6 +9,7 @@ from functools import partial
 
 from textual import events
 from textual.app import App, ComposeResult
+from textual.driver import Driver
 
 from octitui.agent.session import Session
 from octitui.channels.automation import automation
@@ -66,6 +67,13 @@ class OctituiApp(App[str], inherit_bindings=False):
     def session_of(self, node: AgentNode) -> Session:
         owners = (each for each in self.sessions if each.state.agents.get(node.id) is node)
         return next(owners, self.session)
+
+    def get_driver_class(self) -> type[Driver]:
+        if sys.platform == "win32":
+            return super().get_driver_class()
+        from octitui.tui.driver import QuietDriver
+
+        return QuietDriver
 
     def compose(self) -> ComposeResult:
         yield from (self.top_bar, self.desk, self.status_bar)

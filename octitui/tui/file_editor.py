@@ -212,12 +212,14 @@ class FileEditor(Vertical):
             await self.save()
         if not self.path or self.path in self.unsaved:
             return
-        program = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
-        try:
-            with self.app.suspend():
-                await asyncio.to_thread(subprocess.run, [*program, str(self.path)])
-        except (OSError, SuspendNotSupported) as error:
-            raise OctituiError(f"Cannot start {program[0]}. Set EDITOR to your editor.") from error
+        editor, has_run = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "", False
+        # After an error inside `suspend`, Textual would never take the terminal back.
+        with suppress(SuspendNotSupported), self.app.suspend(), suppress(OSError, ValueError):
+            command = [*(shlex.split(editor) or ["vi"]), str(self.path)]
+            await asyncio.to_thread(subprocess.run, command)
+            has_run = True
+        if not has_run:
+            raise OctituiError(f"Cannot start {editor or 'vi'}. Set EDITOR to your editor.")
         await self.take_from_disk()
 
     def action_leave(self) -> None:
