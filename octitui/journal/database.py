@@ -13,6 +13,7 @@ from octitui.errors import OctituiError
 from octitui.journal.migrations import Migrations, migrate, stored_version
 
 LOCK_WAIT_SECONDS = 30
+Write = tuple[str, tuple[Any, ...]]  # a statement and its values
 
 
 class JournalError(OctituiError):
@@ -29,19 +30,33 @@ class JournalError(OctituiError):
         super().__init__(f"Cannot use the database at {path}: {error}. {fix}")
 
 
+class _Connection(aiosqlite.Connection):
+    async def write(self, batch: list[Write]) -> None:
+        """All or none, in one visit to the thread, so that the lock never waits for the loop."""
+
+        def write() -> None:
+            with self._conn as transaction:
+                for statement, rows in itertools.groupby(batch, lambda row: row[0]):
+                    transaction.executemany(statement, [values for _, values in rows])
+
+        await self._execute(write)  # type: ignore[no-untyped-call]
+
+
 class Database:
-    def __init__(self, path: Path, connection: aiosqlite.Connection) -> None:
+    def __init__(self, path: Path, connection: _Connection) -> None:
         self._path, self._connection = path, connection
-        self._queue: list[tuple[str, tuple[Any, ...]]] = []
+        self._queue: list[Write] = []
         self._queued = self._committed = 0
         self._writer: asyncio.Task[sqlite3.Error | None] | None = None
 
     @classmethod
     async def open(cls, path: Path, migrations: Migrations) -> "Database":
+        connection = _Connection(
+            lambda: sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE"),
+            iter_chunk_size=64,
+        )
         try:
-            connection = await aiosqlite.connect(
-                path, timeout=LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE"
-            )
+            await connection
             try:
                 if await stored_version(connection, path, migrations) < len(migrations):
                     await _use_wal(connection)
@@ -68,11 +83,8 @@ class Database:
         await asyncio.sleep(0)  # Textual starts tasks at once, which would leave one row to a batch
         batch = self._queue[:]
         try:
-            for statement, rows in itertools.groupby(batch, lambda row: row[0]):
-                await self._connection.executemany(statement, [values for _, values in rows])
-            await self._connection.commit()
+            await self._connection.write(batch)
         except sqlite3.Error as error:
-            await self._connection.rollback()
             return error  # the rows stay queued, so they are saved once the cause is fixed
         del self._queue[: len(batch)]
         self._committed += len(batch)
