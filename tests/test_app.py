@@ -346,3 +346,16 @@ async def test_the_prompt_is_redrawn_for_a_new_theme_and_after_a_click_beside_it
         await app.pilot.click(offset=(app.app.desk.chat.side_tree.region.x - 1, 10))
         await app.press("h", "i")
         await app.sees("│ hi")
+
+
+async def test_the_prompt_is_painted_empty_even_if_nothing_else_changes(open_app, model):
+    model.rules.append({"wait": 60})
+    async with open_app() as app:
+        await app.send("do the work")
+        for _ in range(4):  # the chat shows the last three that wait, so the fourth changes nothing
+            app.burst(["and more"])
+            await app.sees("│ and more")
+            painted = []
+            app.app.post_display_hook = lambda painted=painted: painted.append(app.screen())
+            app.burst("enter")
+            await until(lambda painted=painted: painted and "│ Message, /" in painted[-1])

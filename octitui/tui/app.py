@@ -4,7 +4,8 @@ import asyncio
 import inspect
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from textual import events
@@ -215,8 +216,15 @@ class OctituiApp(App[str], inherit_bindings=False):
         except OctituiError as error:
             self.tell(str(error), "error")
             return False
+        self._frames.note_send(self._painting_nothing())
         self.notice_new_turn()
         return True
+
+    @contextmanager
+    def _painting_nothing(self) -> Iterator[None]:
+        with self.batch_update():
+            yield
+        self.screen.check_idle()  # what changed meanwhile would wait for the next change
 
     def notice_new_turn(self) -> None:
         """A message, a command or a card's button may each have started one."""

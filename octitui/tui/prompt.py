@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from textual import events
 from textual.geometry import Region
+from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widgets import TextArea
 
@@ -30,6 +31,7 @@ def _dropped_file(pasted: str) -> Path | None:
 
 class Prompt(TextArea):
     _drawn: tuple[Region, list[Strip]] | None = None
+    _is_styled = False
 
     def __init__(
         self, completions: "Completions", submit: Callable[[str], Awaitable[None]]
@@ -45,9 +47,10 @@ class Prompt(TextArea):
         self._rows = 1
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """Textual asks again whenever the chat moves, and TextArea would restyle itself."""
+        """Textual asks again whenever the chat moves, and TextArea restyles itself each time."""
         if not self._drawn or self._drawn[0] != crop:
-            self._drawn = crop, super().render_lines(crop)
+            render = ScrollView.render_lines if self._is_styled else TextArea.render_lines
+            self._drawn, self._is_styled = (crop, render(self, crop)), True
         return self._drawn[1]
 
     def refresh(self, *regions: Region, **options: bool) -> Self:
@@ -55,8 +58,12 @@ class Prompt(TextArea):
         return super().refresh(*regions, **options)
 
     def notify_style_update(self) -> None:
-        self._drawn = None
+        self._drawn, self._is_styled = None, False
         super().notify_style_update()
+
+    def _set_theme(self, theme: str) -> None:
+        self._is_styled = False
+        super()._set_theme(theme)
 
     def set_draft(self, text: str) -> None:
         self.replace(text, (0, 0), self.document.end)

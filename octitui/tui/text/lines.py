@@ -155,10 +155,14 @@ def spread(left: Iterable[Span], right: Sequence[Span], width: int) -> list[Span
 def buttons(items: Iterable[tuple[Sequence[Span], Callable[[], object]]], width: int) -> list[Line]:
     """Labels that can be clicked, on as many rows as they need."""
     rows: list[tuple[list[Span], list[Target]]] = [([], [])]
+    start, gap = 0, "   "
     for label, click in items:
-        if rows[-1][0] and width_of(rows[-1][0]) + width_of(label) > width:
+        size = width_of(label)
+        if start and start + size > width:
             rows.append(([], []))
+            start = 0
         spans, targets = rows[-1]
-        targets.append((width_of(spans), width_of(spans) + width_of(label), click))
-        spans += [*label, ("   ", PLAIN)]
+        targets.append((start, start + size, click))
+        spans += [*label, (gap, PLAIN)]
+        start += size + len(gap)
     return [Line(spans[:-1], targets=targets) for spans, targets in rows]
