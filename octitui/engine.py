@@ -8,19 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from octitui.agent.approvals import Approvals
 from octitui.agent.forks import copy_into, name_after
 from octitui.agent.gate import Gate
 from octitui.agent.parts import Parts
 from octitui.agent.permissions import idle_rules
-from octitui.agent.replay_plan import Redo, ReplayPlan, plan_replay
+from octitui.agent.replay_plan import Redo, ReplayPlan
 from octitui.agent.session import Session
 from octitui.agent.toolbox import Toolbox
 from octitui.config.paths import Paths
 from octitui.config.store import Config
-from octitui.display import well_formed
 from octitui.errors import OctituiError
 from octitui.hooks.service import Hooks
 from octitui.journal.events import Forked
@@ -142,15 +139,7 @@ class Engine(Swarm):
     ) -> ReplayPlan:
         """Work out what a replay would do, without doing it."""
         recording = source if isinstance(source, Recording) else await self.recording(source)
-        redo = redo and replace(redo, task=self.config.secrets.mask(well_formed(redo.task)))
-        return await plan_replay(
-            self.gate.snapshots.of(recording.state),
-            recording,
-            redo,
-            turn,
-            check,
-            self.lanes.override,
-        )
+        return await self.reruns.plan(recording, redo, turn, check)
 
     def start_replay(self, plan: ReplayPlan, session: Session | None = None) -> Session:
         """Start the turn in a new session, and return that."""
@@ -166,28 +155,11 @@ class Engine(Swarm):
         recording, names = await self.recording(source), [turn]
         if isinstance(source, Path) and not turn:
             names = [each.id for each in recording.replayable_turns()]
-        scratch, steps = await Journal.open(self.config.paths, in_memory=True), 0
-        try:
-            for name in names:
-                plan = await self.plan_replay(recording, turn=name, check=True)
-                steps += await self._check_turn(Session(scratch, "ask"), plan)
-        finally:
-            await scratch.close()
-        return steps
+        return await self.reruns.check(recording, names, self._replay_to_the_end)
 
-    async def _check_turn(self, session: Session, plan: ReplayPlan) -> int:
-        pipelines = plan.recording.state.pipelines
-        for name in {child.start.stage[0] for child in plan.turn.children if child.start.stage}:
-            if change := self.pipelines.change_since(pipelines[name]):
-                raise OctituiError(f"The replay differs at {change}")
+    async def _replay_to_the_end(self, plan: ReplayPlan, session: Session) -> None:
         async for _ in self.follow(self.start_replay(plan, session)):
             pass
-        root = session.state.turns[-1]
-        if plan.difference or root.status != plan.turn.status:
-            raise OctituiError(
-                f"The replay differs at {plan.difference or f'its end: {root.error}'}"
-            )
-        return sum(len(node.steps) for node in root.subtree())
 
     async def import_session(self, path: Path) -> Session:
         recording, session = await self.recording(path), self.new_session()

@@ -109,6 +109,21 @@ async def test_the_budget_already_used_is_kept(model, home):
     assert (octitui("resume").returncode, len(model.requests)) == (1, 4)
 
 
+async def test_the_turns_deadline_counts_the_work_before_a_crash_but_not_the_time_since(
+    model, home
+):
+    slow = {"times": 1, "wait": 2, "calls": [call("list_dir")]}
+    for minutes, ending in ((1.5 / 60, "timeout"), (4 / 60, "ok")):
+        (home / "config.yaml").write_text("")
+        model.requests.clear()
+        model.rules[:] = [dict(slow), {"times": 1, "wait": 60}]
+        await killed_when(lambda: len(model.requests) == 2, "work")
+        await asyncio.sleep(3 * (ending == "ok"))
+        (home / "config.yaml").write_text(f"limits: {{turn_minutes: {minutes}}}")
+        octitui("resume")
+        assert traced()["turns"][0]["status"] == ending
+
+
 async def test_an_open_approval_is_asked_again(model, open_app, workspace):
     from benchmarks.terminal_probe import Terminal
 

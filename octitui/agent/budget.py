@@ -56,7 +56,6 @@ class CapReachedError(AgentFailedError):
 class Budget:
     def __init__(self, agent: "Agent") -> None:
         self._agent, self._node = agent, agent.node
-        self._earlier = self._node.seconds  # before a crash
         self._worked = sum(
             step.seconds
             for step in self._node.steps
@@ -118,8 +117,7 @@ class Budget:
             caps.minutes,
         )
         *_, top = self._lineage()
-        since = top.seconds - self._agent.session.running[top.id].budget._earlier
-        since -= sum(child.seconds for child in top.children if child.start.stage)
+        since = top.seconds - sum(child.seconds for child in top.children if child.start.stage)
         return [
             own,
             Meter("this turn", "turn_minutes", "minutes", since / 60, self._limits.turn_minutes),

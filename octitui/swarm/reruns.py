@@ -1,22 +1,30 @@
 """Turns that start from the journal instead of a message: resumed ones and replayed ones."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+
+from msgspec.structs import replace
 
 from octitui.agent.forks import copy_into, name_after
 from octitui.agent.gate import Gate
 from octitui.agent.loop import Agent, Work, start_node
 from octitui.agent.replay import Replay
-from octitui.agent.replay_plan import ReplayPlan
+from octitui.agent.replay_plan import Redo, ReplayPlan, plan_replay
 from octitui.agent.session import Session
 from octitui.agent.setup import Part
 from octitui.agent.undoing import restore
 from octitui.config.settings import Lane
+from octitui.display import well_formed
 from octitui.errors import OctituiError
 from octitui.journal import events as e
 from octitui.journal.nodes import AgentNode
+from octitui.journal.recordings import Recording
+from octitui.journal.store import Journal
 from octitui.swarm.casting import Casting
 from octitui.swarm.pipelines.service import Pipelines
 from octitui.swarm.turns import Turns
+
+RunReplay = Callable[[ReplayPlan, Session], Awaitable[None]]
 
 
 class Reruns:
@@ -88,6 +96,37 @@ class Reruns:
             return await self._pipelines.drive(driver, running[0]) if running else ""
 
         return work
+
+    async def plan(
+        self, recording: Recording, redo: Redo | None, turn: str, check: bool
+    ) -> ReplayPlan:
+        redo = redo and replace(redo, task=self._gate.config.secrets.mask(well_formed(redo.task)))
+        snapshots, model = self._gate.snapshots.of(recording.state), self._casting.lanes.override
+        return await plan_replay(snapshots, recording, redo, turn, check, model)
+
+    async def check(self, recording: Recording, turns: Sequence[str], run: RunReplay) -> int:
+        """Raises at the first difference. Returns how many steps were checked."""
+        scratch, steps = await Journal.open(self._gate.config.paths, in_memory=True), 0
+        try:
+            for turn in turns:
+                plan = await self.plan(recording, None, turn, check=True)
+                steps += await self._check_turn(plan, Session(scratch, "ask"), run)
+        finally:
+            await scratch.close()
+        return steps
+
+    async def _check_turn(self, plan: ReplayPlan, session: Session, run: RunReplay) -> int:
+        pipelines = plan.recording.state.pipelines
+        for name in {child.start.stage[0] for child in plan.turn.children if child.start.stage}:
+            if change := self._pipelines.change_since(pipelines[name]):
+                raise OctituiError(f"The replay differs at {change}")
+        await run(plan, session)
+        root = session.state.turns[-1]
+        if plan.difference or root.status != plan.turn.status:
+            raise OctituiError(
+                f"The replay differs at {plan.difference or f'its end: {root.error}'}"
+            )
+        return sum(len(node.steps) for node in root.subtree())
 
     async def replay(self, session: Session, plan: ReplayPlan) -> None:
         recording, turn, undoing = plan.recording, plan.turn, plan.undoing
