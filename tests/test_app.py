@@ -349,9 +349,10 @@ async def test_the_prompt_is_redrawn_for_a_new_theme_and_after_a_click_beside_it
 
 
 async def test_the_prompt_is_painted_empty_even_if_nothing_else_changes(open_app, model):
-    model.rules.append({"wait": 60})
-    async with open_app() as app:
+    model.rules.append({"calls": [call("shell", command="touch x")]})
+    async with open_app(size=(80, 24)) as app:  # no spinner and no clock
         await app.send("do the work")
+        await app.sees("1 approval")
         for _ in range(4):  # the chat shows the last three that wait, so the fourth changes nothing
             app.burst(["and more"])
             await app.sees("│ and more")
