@@ -21,6 +21,39 @@ async def test_a_paste_is_one_draft(open_app, model):
         assert model.requests[0]["user"] == "one\ntwo\nthree"
 
 
+LOG = "".join(f"line {n} of the log\n" for n in range(1000))
+LABEL = "[paste 1: 1,000 lines]"
+
+
+async def test_a_long_paste_is_a_label_that_is_sent_and_recalled_whole(open_app, model):
+    async with open_app() as app:
+        await app.press(*"why? ")
+        app.app.post_message(events.Paste(LOG.replace("\n", "\r\n")))
+        await app.sees(f"why? {LABEL}")
+        await app.sees("^o unfolds the paste")
+        await app.ask("")
+        assert model.requests[0]["user"] == f"why? {LOG.strip()}"
+        await app.press("up")
+        assert app.draft == f"why? {LABEL}"
+        await app.press("backspace")
+        assert app.draft == "why? "
+        await app.press("ctrl+z", "ctrl+o")
+        assert app.draft == f"why? {LOG.strip()}"
+
+
+async def test_a_long_paste_outlasts_the_app(open_app, model):
+    async with open_app() as app:
+        app.app.post_message(events.Paste(LOG))
+        await app.sees(LABEL)
+    await app.app.engine.journal.commit()
+    async with open_app() as app:
+        await until(lambda: app.app.desk.prompt.past)
+        await app.press("up")
+        await app.sees(LABEL)
+        await app.ask("")
+        assert model.requests[0]["user"] == LOG.strip()
+
+
 async def test_keys_in_one_burst_apply_in_order(open_app, model):
     async with open_app() as app:
         app.burst(

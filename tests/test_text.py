@@ -6,6 +6,7 @@ from textual.color import Color
 
 from octitui.config.paths import Paths
 from octitui.config.store import Config
+from octitui.tui.pastes import FOLDED_CHARACTERS, Pastes
 from octitui.tui.text.blocks import MarkdownBlocks
 from octitui.tui.text.lines import PLAIN, wrap
 from octitui.tui.text.splitter import Splitter
@@ -92,3 +93,14 @@ def test_every_theme_is_readable(themes):
             for ground in (theme.background, theme.surface):
                 dark, light = sorted([luminance(getattr(theme, role)), luminance(ground)])
                 assert light / dark >= 4.5, (name, role)
+
+
+LONG_SCRAPS = ["a" * 6000, "b\n" * 6000, " " * 11_000, "\n", "word ", "[paste 9: 6,000 lines]"]
+
+
+@given(st.lists(st.lists(st.sampled_from(LONG_SCRAPS), max_size=4).map("".join), max_size=6))
+def test_whatever_is_folded_is_short_and_unfolds_as_it_was(texts):
+    pastes = Pastes()
+    folded = list(map(pastes.fold, texts))
+    assert list(map(pastes.unfold, folded)) == texts
+    assert all(len(each) <= FOLDED_CHARACTERS for each in folded)

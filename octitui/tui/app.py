@@ -101,7 +101,7 @@ class OctituiApp(App[str], inherit_bindings=False):
         self._frames.stop()
         self.engine.session_listeners.remove(self.background.watch)
         self._stop_listening()
-        if draft := self.desk.prompt.text.strip():  # Up brings it back next time
+        if draft := self.desk.prompt.draft.strip():  # Up brings it back next time
             self.engine.journal.remember_prompt(self.engine.config.secrets.mask(draft))
 
     async def _start(self) -> None:

@@ -206,7 +206,7 @@ class Desk(Vertical):
 
     def take_draft(self) -> None:
         """Empty the prompt. The text stays in its history."""
-        if text := self.app.engine.config.secrets.mask(self.prompt.text.rstrip()):
+        if text := self.app.engine.config.secrets.mask(self.prompt.draft.rstrip()):
             self.prompt.remember(text)
             self.app.engine.journal.remember_prompt(text)
         self.prompt.start_afresh()

@@ -12,7 +12,8 @@ from textual.strip import Strip
 from textual.widgets import TextArea
 
 from octitui.swarm.attachments import MEDIA_SUFFIXES
-from octitui.tui.keys import as_typed, run_binding_now
+from octitui.tui.keys import as_typed, key_label, run_binding_now
+from octitui.tui.pastes import Pastes
 
 if TYPE_CHECKING:
     from octitui.tui.completion import Completions
@@ -45,6 +46,12 @@ class Prompt(TextArea):
         self._recalled = 0  # how far back in the past the draft is
         self._drafts: dict[int, str] = {}  # what was left at each place, 0 being the present
         self._rows = 1
+        self.pastes = Pastes()
+
+    @property
+    def draft(self) -> str:
+        """The text, with each paste in place of its label."""
+        return self.pastes.unfold(self.text)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Textual asks again whenever the chat moves, and TextArea restyles itself each time."""
@@ -65,14 +72,14 @@ class Prompt(TextArea):
         self._is_styled = False
         super()._set_theme(theme)
 
-    def set_draft(self, text: str) -> None:
-        self.replace(text, (0, 0), self.document.end)
+    def set_draft(self, text: str, whole: bool = False) -> None:
+        self.replace(text if whole else self.pastes.fold(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
 
     def hand_back(self, messages: list[str]) -> None:
         """Return what could not be sent, ahead of whatever has been typed since."""
         if messages:
-            self.set_draft("\n".join(filter(None, [*messages, self.text])))
+            self.set_draft("\n".join(filter(None, [*messages, self.draft])))
 
     def remember(self, text: str) -> None:
         if self.past[-1:] != [text]:
@@ -86,10 +93,10 @@ class Prompt(TextArea):
     async def _on_key(self, event: events.Key) -> None:
         if event.is_printable:
             return None
-        if self._complete_with(event.key) or self._recall_with(event.key):
+        if any(use(event.key) for use in (self._complete_with, self._recall_with, self._unpaste)):
             pass
         elif event.key == "enter":
-            await self._submit(self.text)
+            await self._submit(self.draft)
         elif event.key == "tab" and (entrance := self._completions.app.desk.shown.entrance):
             self.screen.set_focus(entrance)
         elif action := self._completions.app.action_for(event.key):
@@ -128,17 +135,29 @@ class Prompt(TextArea):
         step = 1 if key == "up" and at_top else -1 if key == "down" and at_bottom else 0
         if not step or not 0 <= self._recalled + step <= len(self.past):
             return False
-        self._drafts[self._recalled] = self.text
+        self._drafts[self._recalled] = self.draft
         self._recalled += step
         self.set_draft(self._drafts.get(self._recalled, self.past[-self._recalled]))
         self._completions.dismiss(self.text)
         return True
 
+    def _unpaste(self, key: str) -> bool:
+        """Backspace takes all of a label, since a part of one stands for nothing."""
+        if key != "backspace" or not self.selection.is_empty:
+            return False
+        row, column = self.cursor_location
+        if label := self.pastes.label_at_the_end(self.document[row][:column]):
+            self.delete((row, column - len(label)), (row, column))
+        return bool(label)
+
     async def _on_paste(self, event: events.Paste) -> None:
         event.stop()
-        event.text = as_typed(event.text)
-        if dropped := _dropped_file(event.text):
-            self._completions.app.session.attachable.add(dropped)
+        app, pasted = self._completions.app, as_typed(event.text)
+        event.text = self.pastes.fold(pasted)
+        if event.text != pasted:
+            app.flash(f"{key_label(app.keys['details']) or '/details'} unfolds the paste")
+        elif dropped := _dropped_file(pasted):
+            app.session.attachable.add(dropped)
             event.text = f'@"{dropped}" '
 
     def on_text_area_changed(self, event: TextArea.Changed) -> None:

@@ -62,7 +62,7 @@ def cancel(app: "OctituiApp", argument: str) -> None:
     """Clear the draft, or stop the turn. Twice: leave."""
     prompt = app.desk.prompt
     if prompt.selected_text:
-        app.copy(prompt.selected_text)
+        app.copy(prompt.pastes.unfold(prompt.selected_text))
     elif prompt.text:
         app.desk.take_draft()
     elif app.session.busy:

@@ -104,9 +104,12 @@ async def changes(app: "OctituiApp", argument: str) -> None:
 
 @action("details", "ctrl+o")
 def details(app: "OctituiApp", argument: str) -> None:
-    """Open or fold all tool calls and thinking."""
-    swarm = app.desk.shown_swarm
-    (swarm.inspector if swarm else app.desk.chat.transcript).toggle_details()
+    """Open or fold all tool calls and thinking. Unfold a paste."""
+    swarm, prompt = app.desk.shown_swarm, app.desk.prompt
+    if prompt.draft != prompt.text:
+        prompt.set_draft(prompt.draft, whole=True)
+    else:
+        (swarm.inspector if swarm else app.desk.chat.transcript).toggle_details()
 
 
 @action("page-up", "pageup")
