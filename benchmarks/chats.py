@@ -1,6 +1,6 @@
-"""Odd answers, a long chat, the litellm route, MCP servers and the size of a prompt.
+"""Odd answers, pastes, a long chat, the litellm route, MCP servers and the size of a prompt.
 
-python -m benchmarks.chats [answers] [long] [litellm] [mcp] [tokens]
+python -m benchmarks.chats [answers] [pastes] [long] [litellm] [mcp] [tokens]
 """
 
 import asyncio
@@ -62,6 +62,25 @@ def answers(model):
             print(
                 f"{name}, sent in {paced:.1f} s: shown after {took:.1f} s, on {used:.1f} s of CPU"
             )
+
+
+def pastes(model):
+    dice = random.Random(0)
+    texts = {
+        "One line of 100 KB": words(15_000, dice),
+        "20,000 lines": "\r".join(words(9, dice) for _ in range(20_000)),
+    }
+    for name, text in texts.items():
+        with Terminal(OCTITUI) as terminal:
+            (chat := Chat(terminal, model, "\r", 60)).ready()
+            chat.turn()
+            began = terminal.send(f"\x1b[200~{text}\x1b[201~\nZQ")
+            took, echoes = terminal.wait_for("ZQ", 60) - began, []
+            for length in range(1, 10):
+                time.sleep(0.2)
+                typed = terminal.send("X")
+                echoes.append(terminal.wait_for("ZQ" + "X" * length) - typed)
+            print(f"{name}: pasted in {took:.2f} s, then keys in {median(echoes) * 1000:.1f} ms")
 
 
 def long(model):
@@ -138,7 +157,7 @@ def tokens(model):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (answers, long, litellm, mcp, tokens)}
+    parts = {each.__name__: each for each in (answers, pastes, long, litellm, mcp, tokens)}
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     for part in sys.argv[1:] or parts:
         with new_home() as server:
