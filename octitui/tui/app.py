@@ -330,7 +330,11 @@ class OctituiApp(App[str], inherit_bindings=False):
         self.notice_new_turn()
         self.request_frame(at_once=True)
 
+    def shortcut(self, name: str) -> str:
+        """The action's key as hints show it, or its command if it has no key."""
+        return key_label(self.keys[name]) or f"/{name}"
+
     def button(self, name: str, label: str) -> tuple[list[Span], Callable[[], object]]:
-        key = key_label(self.keys[name]) or f"/{name}"
+        key = self.shortcut(name)
         spans = [(key, self.palette.primary), (f" {label}".rstrip(), self.palette.muted)]
         return spans, partial(self.call_later, self.action_do, name)

@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.widgets import TextArea
 
 from octitui.swarm.attachments import MEDIA_SUFFIXES
-from octitui.tui.keys import as_typed, key_label, run_binding_now
+from octitui.tui.keys import as_typed, run_binding_now
 from octitui.tui.pastes import Pastes
 
 if TYPE_CHECKING:
@@ -155,7 +155,7 @@ class Prompt(TextArea):
         app, pasted = self._completions.app, as_typed(event.text)
         event.text = self.pastes.fold(pasted)
         if event.text != pasted:
-            app.flash(f"{key_label(app.keys['details']) or '/details'} unfolds the paste")
+            app.flash(f"{app.shortcut('details')} unfolds the paste")
         elif dropped := _dropped_file(pasted):
             app.session.attachable.add(dropped)
             event.text = f'@"{dropped}" '
