@@ -393,3 +393,13 @@ async def test_the_prompt_is_painted_empty_even_if_nothing_else_changes(open_app
             app.app.post_display_hook = lambda painted=painted: painted.append(app.screen())
             app.burst("enter")
             await until(lambda painted=painted: painted and "│ Message, /" in painted[-1])
+
+
+async def test_a_message_sent_just_as_a_turn_ends_is_not_handed_back(open_app, model):
+    model.rules.append({"times": 1, "wait": 0.5, "text": "Done."})
+    async with open_app() as app:
+        await app.send("do the work")
+        await until(lambda: model.requests)
+        app.app.session.turn.add_done_callback(lambda _: app.app.send("and the next"))
+        await until(lambda: len(model.requests) == 2 or app.draft)
+        assert (app.draft, model.requests[-1]["user"]) == ("", "and the next")

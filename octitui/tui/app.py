@@ -239,7 +239,9 @@ class OctituiApp(App[str], inherit_bindings=False):
         await asyncio.wait([turn])
         origin = session.state.origin
         is_replay = origin and origin.kind == "replay" and not before
-        unsent, session.queued[:] = session.queued[:], []
+        unsent: list[str] = []
+        if session.turn is turn:  # else the queue is that of a turn that began meanwhile
+            unsent, session.queued[:] = session.queued[:], []
         root = session.state.turns[-1] if len(session.state.turns) > before else None
         if (
             root
